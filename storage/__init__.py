@@ -1,0 +1,1 @@
+"""What papergate keeps: recordings, the log and the ledger, and readers for files made elsewhere."""

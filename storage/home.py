@@ -1,0 +1,44 @@
+"""Where things lie in a home folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    root: Path
+
+    @property
+    def config(self) -> Path:
+        return self.root / "papergate.toml"
+
+    @property
+    def database(self) -> Path:
+        return self.root / "papergate.db"
+
+    @property
+    def journal(self) -> Path:
+        return self.root / "journal"
+
+    @property
+    def recordings(self) -> Path:
+        return self.root / "recordings"
+
+    @property
+    def set_aside(self) -> Path:
+        """Torn or corrupt files, kept for inspection."""
+        return self.root / "set-aside"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def cache(self) -> Path:
+        """Whatever can be rebuilt from the rest."""
+        return self.root / "cache"
+
+    @property
+    def run(self) -> Path:
+        """Locks and the state of running processes."""
+        return self.root / "run"
