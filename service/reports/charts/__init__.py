@@ -1,0 +1,1 @@
+"""Charts as small data, and their drawing as inline SVG."""

@@ -1,0 +1,1 @@
+"""The Jinja templates and stylesheet that reports and the dashboard share."""
