@@ -27,6 +27,8 @@ class OrderRecord(msgspec.Struct, kw_only=True, gc=False):
     seen: int | None  # the best opposite price when it was decided
     decided_ms: int
     delay_ms: int = 0  # our own processing delay, on top of the variant's latency
+    cancel_ms: int | None = None  # when it was first asked to be cancelled
+    cancel_delay_ms: int = 0
     status: Status = "sent"
     reason: str = ""
     closed_ms: int | None = None
