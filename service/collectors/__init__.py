@@ -1,0 +1,1 @@
+"""Recording the venue: discovery, market sockets, reference prices and payouts."""

@@ -1,0 +1,1 @@
+"""Parsers from the frames of the venue and the price feeds to events. No I/O and no clock."""
