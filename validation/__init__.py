@@ -1,0 +1,61 @@
+"""Statistics that tell an edge from luck, and the gate built on them. All are functions of arrays."""
+
+from .overlap import Overlap, OverlapWithin, label_overlap, overlap_within
+from .results import Result
+from .selection.cscv import Cscv, Fan, cscv
+from .selection.deflated import DeflatedSharpe, deflated_sharpe
+from .selection.noise import PboNoise, effective_trials, pbo_noise
+from .selection.plateau import Grid, HeatMap, Plateau, plateau
+from .series.bootstrap import BootstrapInterval, bootstrap_interval
+from .series.serial import Correlogram, SerialCorrelation, lo_factor, serial_correlation, variance_inflation
+from .series.sharpe import (
+    WINDOWS_PER_YEAR,
+    Sharpe,
+    expected_maximum,
+    luck_hurdle,
+    min_backtest_years,
+    min_track_record_windows,
+    probabilistic_sharpe,
+    sharpe_variance,
+)
+from .series.track_record import TrackRecord, track_record
+from .sums import BlockSums, Moments
+
+__all__ = [
+    "WINDOWS_PER_YEAR",
+    "BlockSums",
+    "BootstrapInterval",
+    "Correlogram",
+    "Cscv",
+    "DeflatedSharpe",
+    "Fan",
+    "Grid",
+    "HeatMap",
+    "Moments",
+    "Overlap",
+    "OverlapWithin",
+    "PboNoise",
+    "Plateau",
+    "Result",
+    "SerialCorrelation",
+    "Sharpe",
+    "TrackRecord",
+    "bootstrap_interval",
+    "cscv",
+    "deflated_sharpe",
+    "effective_trials",
+    "expected_maximum",
+    "label_overlap",
+    "lo_factor",
+    "luck_hurdle",
+    "min_backtest_years",
+    "min_track_record_windows",
+    "overlap_within",
+    "pbo_noise",
+    "plateau",
+    "probabilistic_sharpe",
+    "serial_correlation",
+    "sharpe_variance",
+    "track_record",
+    "variance_inflation",
+]

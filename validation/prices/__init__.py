@@ -1,0 +1,1 @@
+"""Diagnostics whose null is that the prices paid were fair."""

@@ -1,0 +1,1 @@
+"""Diagnostics of choosing the best among many variants."""

@@ -1,0 +1,1 @@
+"""Diagnostics of one variant's results over time."""
