@@ -1,0 +1,1 @@
+"""A local venue that speaks Polymarket's protocols, from a synthetic market or from recordings."""
