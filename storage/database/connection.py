@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Final, Self
 
 import sqlalchemy as sa
-from sqlalchemy import exc
+from sqlalchemy import event, exc
 
 from ...engine.errors import UserError
 from ..home import Home
@@ -68,6 +68,8 @@ class Database:
                 raise UserError(f"{self.label}: {cause}. Move it away and restore a backup.") from None
             if getattr(cause, "sqlstate", None) == "42501":
                 raise UserError(f"{self.label}: {self._told(cause)}. Make this user its owner.") from None
+            if isinstance(error, exc.ProgrammingError) and error.statement is None:
+                raise UserError(f"{self.label}: {self._told(cause)}. Correct the URL.") from None
             passing = isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError)
             if (passing and code != sqlite3.SQLITE_ERROR) or getattr(error, "connection_invalidated", False):
                 raise self._unavailable(cause) from None
@@ -176,5 +178,5 @@ def _sqlite_engine(path: Path) -> sa.Engine:
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA foreign_keys = ON")
 
-    sa.event.listen(engine, "connect", configure)
+    event.listen(engine, "connect", configure)
     return engine

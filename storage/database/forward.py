@@ -131,10 +131,11 @@ class ForwardLog:
         with self._db.read() as connection:
             return _last_run(connection, mode)
 
-    def close_working(self, now_ms: int) -> int:
+    def close_working(self, now_ms: int, mode: str = "paper") -> int:
         """Close the simulated orders that a stopped engine left. Real ones are for the venue to close."""
         order = t.orders.c
-        left = sa.and_(t.IS_WORKING, order.variant.not_like("%@live"))
+        runs = sa.select(t.runs.c.id).filter_by(mode=mode)
+        left = sa.and_(t.IS_WORKING, order.run.in_(runs), order.variant.not_like("%@live"))
         status = sa.case((order.filled > 0, "partial"), else_="cancelled")
         update = t.orders.update().where(left).values(status=status, reason=RESTART_REASON, closed_ms=now_ms)
         with self._db.write() as connection:

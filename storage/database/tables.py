@@ -71,7 +71,8 @@ def _table(name: str, key: str, /, *, clustered: bool = False, **columns: Any) -
     """A table whose columns are required unless `_optional`. Clustered rows lie in order of their key."""
     table = sa.Table(name, metadata, sqlite_with_rowid=not clustered)
     for label, kind in columns.items():
-        column: Any = kind if isinstance(kind, sa.Column) else sa.Column(kind, nullable=False)
+        ready = isinstance(kind, sa.schema.SchemaItem)
+        column: Any = kind if ready else sa.Column(kind, nullable=False)
         column.name = column.key = label
         column.autoincrement = False  # numbers are given under the write lock, so a copy needs no sequences
         table.append_column(column)

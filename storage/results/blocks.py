@@ -1,5 +1,7 @@
 """A block holds the results of a day or an hour. In the cache it is one Arrow file, a row for a variant."""
 
+# pyright: reportUnknownMemberType=false
+
 import os
 import tempfile
 from collections.abc import Callable, Sequence

@@ -1,7 +1,10 @@
 """The engine's records as columns."""
 
-from collections.abc import Sequence
+# pyright: reportUnknownMemberType=false
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Final
 
 import msgspec
@@ -34,12 +37,17 @@ class Stretch:
     windows: Sequence[WindowRecord]  # oldest first; a window may have several
 
 
-def to_table(part: Part, rows: Sequence[Sequence[Any]]) -> pa.Table:
+def from_rows(part: Part, rows: Sequence[Sequence[Any]]) -> pa.Table:
     """A table from rows that hold a record's fields, in order."""
-    schema = SCHEMAS[part]
-    if not rows:
-        return schema.empty_table()
-    return pa.Table.from_pydict(dict(zip(schema.names, zip(*rows, strict=True), strict=True)), schema)
+    return _table(part, zip(*rows, strict=True)) if rows else SCHEMAS[part].empty_table()
+
+
+def from_records(part: Part, records: Sequence[msgspec.Struct]) -> pa.Table:
+    return _table(part, (list(map(attrgetter(name), records)) for name in SCHEMAS[part].names))
+
+
+def _table(part: Part, columns: Iterable[Any]) -> pa.Table:
+    return pa.Table.from_pydict(dict(zip(SCHEMAS[part].names, columns, strict=True)), SCHEMAS[part])
 
 
 def numbers(table: pa.Table, name: str) -> Array:
@@ -53,5 +61,4 @@ def is_among(table: pa.Table, name: str, *values: str) -> Array:
 
 def places(ids: Any, among: Any) -> Array:
     """Where each id stands among others, or -1. Both are Arrow strings."""
-    found: Any = pc.index_in(ids, among)
-    return np.asarray(found.fill_null(-1))
+    return np.asarray(pc.call_function("index_in", [ids], pc.SetLookupOptions(among)).fill_null(-1))

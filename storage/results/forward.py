@@ -16,7 +16,7 @@ from ..database.log_writing import HOUR_S
 from ..database.statements import digest
 from ..home import Home
 from .blocks import DAY_S, Block, cached
-from .columns import Stretch, to_table
+from .columns import Stretch, from_rows
 from .reading import DayFile, Results
 from .summary import summarise
 
@@ -31,7 +31,7 @@ class ForwardResults(Results):
         self._db, self._folder = db, home.cache / "results"
         with db.read() as connection:
             query = t.hours.select().order_by(t.hours.c.start_s)
-            self._hours: dict[int, str] = {start_s: token for start_s, token in connection.execute(query)}
+            self._hours: dict[int, str] = {row.start_s: row.token for row in connection.execute(query)}
             ended = connection.scalar(sa.select(sa.func.max(t.windows.c.window))) or 0
         # A window is over once the engine or the clock says so. The clock speaks for a crashed engine.
         self._until_s = max(ended + series.duration_s, series.window_at(now_ms))
@@ -42,7 +42,7 @@ class ForwardResults(Results):
 
     def _page(self, part: Part, page: Page) -> pa.Table:
         with self._db.read() as connection:
-            return to_table(part, connection.execute(page_query(part, page)).all())
+            return from_rows(part, connection.execute(page_query(part, page)).all())
 
     def _spans(self) -> list[tuple[int, int]]:
         return [(start_s, start_s + HOUR_S) for start_s in self._hours]
@@ -74,7 +74,7 @@ class ForwardResults(Results):
         with self._db.read() as connection:
 
             def table(part: Part) -> pa.Table:
-                return to_table(part, connection.execute(span_query(part, start_s, until_s)).all())
+                return from_rows(part, connection.execute(span_query(part, start_s, until_s)).all())
 
             windows = read_windows(connection, start_s, until_s)
             log = Stretch(table("orders"), table("fills"), table("positions"), windows)

@@ -1,5 +1,7 @@
 """Replay logs: for each shard of variants a folder, and in it a folder of files for each chunk of its log."""
 
+# pyright: reportUnknownMemberType=false
+
 import json
 import os
 import shutil
@@ -16,14 +18,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from msgspec.structs import astuple
 
 from ...engine.log import Log, StopRecord, WindowRecord
 from ...engine.series import Series
 from ..database.log_reading import Page, Part
 from ..database.statements import digest
 from .blocks import DAY_S, Block
-from .columns import SCHEMAS, Stretch, to_table
+from .columns import SCHEMAS, Stretch, from_records
 from .reading import DayFile, Results
 from .summary import summarise
 
@@ -58,7 +59,7 @@ class ReplayShard:
         }
         for part, records in parts.items():
             if records:
-                table = to_table(part, [astuple(record) for record in records]).sort_by("window")
+                table = from_records(part, records).sort_by("window")
                 pq.write_table(table, draft / f"{part}.parquet", _ROW_GROUP, compression="zstd")
         with pa.output_stream(str(draft / "windows.json.zst")) as file:
             # A strategy's error message may hold what is no valid Unicode.
@@ -126,7 +127,7 @@ class ReplayResults(Results):
         return summarise(log, start_s, DAY_S // self.series.duration_s, self.series.duration_s)
 
     def _page(self, part: Part, page: Page) -> pa.Table:
-        variant: Any = pc.field("variant")
+        variant = pc.field("variant")
         if page.variants is None:
             whose = ~pc.match_substring(variant, "@")
         else:

@@ -1,0 +1,1 @@
+from support.databases import database_url, db, home  # noqa: F401
