@@ -45,11 +45,9 @@ class Listing:
 
 def token_ids(condition_id: str, version: str) -> tuple[str, str]:
     """An id ends in its window and outcome, so that a restarted sandbox knows it without being told."""
-    stem = int(condition_id[2:58], 16) << 32 | int(condition_id[-10:-2], 16)
+    stem = int(condition_id[:-2], 16)
     if version == "v1":
         stem = int(sha256(condition_id.encode()).hexdigest()[:54], 16) << 32 | stem & 0xFFFFFFFF
-    else:
-        stem = int(condition_id[:-2], 16)
     return str(stem << 8), str(stem << 8 | 1)
 
 
@@ -89,7 +87,8 @@ class Catalog:
             return self.faults.strike(fault, start_ms, window=rules.start_s)
 
         version = "v2" if strike(Fault.V2_IDS) else "v1"
-        condition_id = f"0x01{sha256(rules.slug.encode()).hexdigest()[:52]}{rules.start_s:08x}00"
+        # The SDK tells a v2 id by 64 zero bits in this place.
+        condition_id = f"0x01{sha256(rules.slug.encode()).hexdigest()[:36]}{rules.start_s:024x}00"
         payout, resolved_ms = summary.payout, max(summary.resolved_ms, rules.end_s * 1000)
         if dice := strike(Fault.FRACTIONAL_PAYOUT):
             up = dice.choice([500_000, 250_000, 731_000])

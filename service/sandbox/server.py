@@ -22,12 +22,12 @@ from uvicorn.server import ServerState
 
 from ...engine.errors import UserError
 from ..clock import Clock
-from . import price_sockets
 from .catalog import Catalog
 from .faults import Fault, Faults
-from .market_socket import MarketClient, Tapes
-from .prices import PriceClient, Prices
-from .reads import Reads
+from .feeds import price_sockets
+from .feeds.market_socket import MarketClient, Tapes
+from .feeds.prices import PriceClient, Prices
+from .feeds.reads import Reads
 from .sockets import Socket
 from .source import Source
 from .timing import sleep_until

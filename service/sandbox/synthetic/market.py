@@ -11,12 +11,12 @@ from typing import Final
 
 import numpy as np
 
-from ...engine.events import ROW, Authority, Events, Feed, Kind, Rows
-from ...engine.notes import Fee, Rules
-from ...engine.series import Series
-from ...engine.units import MICRO, SPOT_SCALE
+from ....engine.events import ROW, Authority, Events, Feed, Kind, Rows
+from ....engine.notes import Fee, Rules
+from ....engine.series import Series
+from ....engine.units import MICRO, SPOT_SCALE
+from ..source import Summary
 from .depth import Ints, live_book, make_rows, sampled_book
-from .source import Summary
 from .walk import Floats, stretch
 
 REAL_DENSITY: Final = 160_000

@@ -6,11 +6,11 @@ from typing import Any, Final
 
 import msgspec
 
-from ...engine.events import Feed
-from ...engine.units import SPOT_SCALE
-from .faults import Fault
+from ....engine.events import Feed
+from ....engine.units import SPOT_SCALE
+from ..faults import Fault
+from ..text import decimal, iso
 from .prices import Point, PriceClient
-from .text import decimal, iso
 
 _POLYBOLT_FEEDS: Final = {
     ("price.crypto", "chainlink"): Feed.CHAINLINK,

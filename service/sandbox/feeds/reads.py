@@ -12,12 +12,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from ...engine.units import MICRO, SPOT_SCALE, TICKS
+from ....engine.units import MICRO, SPOT_SCALE, TICKS
+from ..catalog import LISTED_AHEAD_MS, OUTCOMES, Listing
+from ..faults import Fault
+from ..text import decimal, iso
 from . import gamma
-from .catalog import LISTED_AHEAD_MS, OUTCOMES, Listing
-from .faults import Fault
 from .market_socket import Tapes
-from .text import decimal, iso
 
 _KEYSET_SPAN_S: Final = 7 * 86_400  # how far back a listing without a lower bound reaches
 _Query = TypeVar("_Query")

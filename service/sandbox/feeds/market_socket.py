@@ -9,12 +9,12 @@ from typing import Any, Final, Literal
 
 import msgspec
 
-from .catalog import OUTCOMES, Catalog, Listing
-from .faults import FRAME_FAULTS, Fault
-from .sockets import Socket
+from ..catalog import OUTCOMES, Catalog, Listing
+from ..faults import FRAME_FAULTS, Fault
+from ..sockets import Socket
+from ..text import encode, hash_of
+from ..timing import patience_s, sleep_until
 from .tape import BOTH, Message, Tape
-from .text import encode, hash_of
-from .timing import patience_s, sleep_until
 
 _SOCKET_FAULTS: Final = (Fault.SLOW_CONSUMER, Fault.SILENT_CLOSE, Fault.FROZEN_SOCKET, Fault.FROZEN_TOKEN)
 _CUSTOM_EVENTS: Final = ("best_bid_ask", "market_resolved", "new_market")

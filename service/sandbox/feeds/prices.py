@@ -7,11 +7,11 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
-from ...engine.events import Feed, Kind
-from .catalog import Catalog
-from .faults import Fault
-from .sockets import Socket
-from .timing import sleep_until
+from ....engine.events import Feed, Kind
+from ..catalog import Catalog
+from ..faults import Fault
+from ..sockets import Socket
+from ..timing import sleep_until
 
 
 class Point(NamedTuple):

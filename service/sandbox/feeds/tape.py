@@ -5,12 +5,12 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from ...engine.events import Events, Kind, Row, Side
-from ...engine.notes import Gap
-from ...engine.units import MICRO, TICKS
-from .catalog import OUTCOMES, Listing
-from .faults import Fault, Faults
-from .text import decimal, encode, hash_of, uuid_of
+from ....engine.events import Events, Kind, Row, Side
+from ....engine.notes import Gap
+from ....engine.units import MICRO, TICKS
+from ..catalog import OUTCOMES, Listing
+from ..faults import Fault, Faults
+from ..text import decimal, encode, hash_of, uuid_of
 
 PRICES: Final = [decimal(price, TICKS) for price in range(TICKS + 1)]
 BOTH: Final = -1

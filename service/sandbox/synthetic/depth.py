@@ -6,8 +6,8 @@ from typing import Final
 import numpy as np
 import numpy.typing as npt
 
-from ...engine.events import ROW, Kind, Rows, Side
-from ...engine.units import MICRO, TICKS
+from ....engine.events import ROW, Kind, Rows, Side
+from ....engine.units import MICRO, TICKS
 from .walk import Floats
 
 Ints = npt.NDArray[np.int64]

@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Any, Final
 from zoneinfo import ZoneInfo
 
-from ...engine.series import Series
-from ...engine.units import MICRO, SPOT_SCALE, TICKS
-from .catalog import OUTCOMES, Listing, token_ids
-from .text import decimal, hash_of, iso
+from ....engine.series import Series
+from ....engine.units import MICRO, SPOT_SCALE, TICKS
+from ..catalog import OUTCOMES, Listing, token_ids
+from ..text import decimal, hash_of, iso
 
 SERIES_ID: Final = "10684"
 _STRIKE_LAG_MS: Final = 30_000

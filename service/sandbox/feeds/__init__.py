@@ -1,0 +1,1 @@
+"""What the sandbox tells anyone who asks: markets, books, trades and reference prices."""

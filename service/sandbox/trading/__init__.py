@@ -1,0 +1,1 @@
+"""What the sandbox does for an account: orders, trades, balances and redemption."""
