@@ -98,7 +98,7 @@ UNREADABLE: Final = (ValueError, msgspec.DecodeError, RecursionError)
 
 
 def asset_ids(frame: Frame) -> set[str]:
-    """The tokens that a frame is about, for a reader that holds several windows. Empty if it cannot be read."""
+    """The tokens that a frame is about, for a reader that holds several windows. Empty if unreadable."""
     try:
         decoded = decode(frame)
     except UNREADABLE:

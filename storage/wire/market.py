@@ -57,7 +57,7 @@ class _Token:
 class MarketParser:
     """Never raises on a frame. Messages about other tokens are passed over.
 
-    No LEVEL row comes out while the book is unknown: before the first snapshot, and from a gap until the next.
+    No LEVEL row comes out while the book is unknown: until a snapshot, at first and after each gap.
     """
 
     def __init__(

@@ -185,14 +185,14 @@ class PriceParser:
 
     def __init__(self, series: Series, unparsed: UnparsedLog | None = None, *, twap_s: int = TWAP_S) -> None:
         self._asset = series.asset
-        self._twap_s = twap_s
+        self.twap_s = twap_s
         self._unparsed = unparsed or UnparsedLog()
         self._latest_step: dict[Feed, int] = {}
 
     def feed(self, source: PriceSource, frame: Frame, recv_ms: int, out: EventBuffer) -> Reading:
         """Write a frame's new points as SPOT rows, and give all that it said. Never raises."""
         try:
-            reading = _READERS[source](frame, self._asset, self._twap_s)
+            reading = _READERS[source](frame, self._asset, self.twap_s)
             if any(point.venue_ms > recv_ms + MAX_AHEAD_MS for point in reading.points):
                 raise WireError("a point is stamped in the future")
         except (*UNREADABLE, ArithmeticError) as error:
