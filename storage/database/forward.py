@@ -34,7 +34,7 @@ class Mark(msgspec.Struct, frozen=True):
     """What was done to the engine from outside, just before event `seq`."""
 
     seq: int
-    kind: Literal["pause", "resume", "stop", "join"]
+    kind: Literal["pause", "resume", "stop", "join", "pace"]
     variant: str = ""
     reason: str = ""
     data: bytes = b""
@@ -84,30 +84,16 @@ class ForwardLog:
         self.positions = Pages(db, "positions", PositionRecord)
 
     def start_run(
-        self,
-        *,
-        now_ms: int,
-        fill_model: str,
-        warm_seq: int,
-        first_seq: int,
-        openings: Mapping[str, bytes],
-        mode: str = "paper",
+        self, *, now_ms: int, fill_model: str, warm_seq: int, first_seq: int, mode: str = "paper"
     ) -> Run:
-        run = Run(0, mode, now_ms, fill_model, warm_seq, first_seq, cursor=first_seq)
+        run: dict[str, Any] = {"mode": mode, "started_ms": now_ms, "fill_model": fill_model}
+        run |= {"warm_seq": warm_seq, "first_seq": first_seq, "cursor": first_seq}
         with self._db.write() as connection:
             last = _last_run(connection, mode)
-            if (
-                last
-                and msgspec.structs.replace(last, id=0) == run
-                and _openings(connection, last.id) == openings
-            ):
+            unused = last and not connection.execute(t.marks.select().filter_by(run=last.id).limit(1)).first()
+            if last and unused and last == Run(last.id, **run):  # this very call, whose answer was lost
                 return last
-            number = append(
-                connection, t.runs, **{name: it for name, it in asdict(run).items() if name != "id"}
-            )
-            rows = [{"run": number, "variant": variant, "data": data} for variant, data in openings.items()]
-            upsert(connection, t.openings, rows)
-        return msgspec.structs.replace(run, id=number)
+            return Run(append(connection, t.runs, **run), **run)
 
     def commit(
         self,
@@ -167,10 +153,6 @@ class ForwardLog:
     def runs(self) -> list[Run]:
         return self._all(Run, select(Run, t.runs).order_by(t.runs.c.id))
 
-    def openings(self, run: int) -> dict[str, bytes]:
-        with self._db.read() as connection:
-            return _openings(connection, run)
-
     def marks(self, run: int) -> list[Mark]:
         return self._all(Mark, select(Mark, t.marks).filter_by(run=run).order_by(t.marks.c.id))
 
@@ -218,11 +200,6 @@ _STOPS: Final = select(StopRecord, t.stops).order_by(t.stops.c.time_ms, t.stops.
 def _last_run(connection: sa.Connection, mode: str) -> Run | None:
     query = select(Run, t.runs).filter_by(mode=mode).order_by(t.runs.c.id.desc()).limit(1)
     return next(iter(records(Run, connection.execute(query))), None)
-
-
-def _openings(connection: sa.Connection, run: int) -> dict[str, bytes]:
-    query = t.openings.select().filter_by(run=run).order_by(t.openings.c.variant)
-    return {row.variant: row.data for row in connection.execute(query)}
 
 
 def _write_marks(connection: sa.Connection, run: int, marks: Sequence[Mark]) -> None:

@@ -33,6 +33,7 @@ class Registration(msgspec.Struct, frozen=True):
 
 class Study(msgspec.Struct, frozen=True):
     name: str
+    forward: bool
     registered_ms: int
     changed_ms: int
     retired: bool
@@ -97,6 +98,7 @@ class Ledger:
         """Enter a study as it now stands. Doing so again changes nothing.
 
         A variant is its id: one that is known keeps its weight and dates, under whatever name it comes.
+        Registering for a replay leaves the study as it runs forward alone.
         `recorded` are the windows that have ended; they matter at a study's first registration only.
         """
         params = {variant: dict(values) for variant, values in variants}
@@ -108,56 +110,62 @@ class Ledger:
             "criteria": dict(criteria),
         }
         content = digest([terms, list(params)])
+        key = {"study": name, "forward": forward}
         with self._db.write() as connection:
-            known = connection.execute(t.studies.select().filter_by(name=name)).first()
+            if not connection.execute(t.studies.select().filter_by(name=name)).first():
+                holdout = _inherited_holdout(connection, params)
+                holdout = holdout or freeze_holdout(connection, recorded, holdout_share, now_ms)
+                connection.execute(
+                    t.studies.insert(), {"name": name, "registered_ms": now_ms, "holdout": holdout}
+                )
+            known = connection.execute(t.listings.select().filter_by(**key)).first()
             if known and known.digest == content:
-                connection.execute(t.studies.update().filter_by(name=name).values(retired=False))
+                number = known.registration
             else:
                 number = append(connection, t.registrations, study=name, time_ms=now_ms, **terms)
-                holdout = known.holdout if known else _inherited_holdout(connection, params)
-                study = {
-                    "name": name,
-                    "registered_ms": known.registered_ms if known else now_ms,
-                    "retired": False,
-                    "starter": starter,
-                    "registration": number,
-                    "digest": content,
-                    "holdout": holdout or freeze_holdout(connection, recorded, holdout_share, now_ms),
-                }
-                upsert(connection, t.studies, [study])
-                _enter_variants(connection, name, number, params, now_ms)
-            if forward:
-                _allot_weight(connection, name, starter, now_ms)
-            return _studies(connection, t.studies.c.name == name)[0]
+                _enter_variants(connection, key, number, params, now_ms)
+                if forward:
+                    _allot_weight(connection, name, number, starter, now_ms)
+            listing = {"retired": False, "starter": starter, "registration": number, "digest": content}
+            upsert(connection, t.listings, [key | listing])
+            return _studies(connection, forward)[name]
 
     def retire_others(self, names: Collection[str]) -> None:
         with self._db.write() as connection:
-            connection.execute(t.studies.update().where(t.studies.c.name.not_in(names)).values(retired=True))
+            others = t.listings.update().where(t.listings.c.study.not_in(names))
+            connection.execute(others.values(retired=True))
 
     def studies(self) -> list[Study]:
         with self._db.read() as connection:
-            return _studies(connection)
+            return list(_studies(connection, forward=True).values())
 
-    def study(self, name: str) -> Study | None:
+    def study(self, name: str, *, forward: bool = True) -> Study | None:
+        """The study as it runs forward, or as last replayed. If it has only the other listing, that."""
         with self._db.read() as connection:
-            return next(iter(_studies(connection, t.studies.c.name == name)), None)
+            return _studies(connection, forward).get(name)
 
-    def variants(self, study: str | None = None) -> list[Trial]:
-        """Current variants in the order of their grid, then the retired."""
-        return self._trials(sa.true() if study is None else t.members.c.study == study)
+    def variants(self, study: str | None = None, *, forward: bool = True) -> list[Trial]:
+        """A study's variants in the order of its grid, then its retired ones. Or all of the home's."""
+        if study is None:
+            return self._trials(sa.true())
+        found = self.study(study, forward=forward)
+        if not found:
+            return []
+        return self._trials(sa.and_(t.members.c.study == study, t.members.c.forward == found.forward))
 
     def variant(self, variant: str) -> Trial | None:
         return next(iter(self._trials(t.members.c.variant == variant)), None)
 
     def _trials(self, which: sa.ColumnElement[bool]) -> list[Trial]:
-        member, variant = t.members.c, t.variants.c
-        current = sa.and_(member.registration == t.studies.c.registration, ~t.studies.c.retired)
+        member, variant, listing = t.members.c, t.variants.c, t.listings.c
+        current = sa.and_(member.registration == listing.registration, ~listing.retired)
+        listed = sa.and_(member.study == listing.study, member.forward == listing.forward)
         query = (
             sa.select(variant.id, member.study, variant.params, variant.registration, variant.registered_ms)
             .add_columns(variant.forward_ms, variant.weight, current)
-            .select_from(t.members.join(t.variants).join(t.studies, member.study == t.studies.c.name))
+            .select_from(t.members.join(t.variants).join(t.listings, listed))
             .where(which)
-            .order_by(current.desc(), member.registration.desc(), member.position)
+            .order_by(member.forward.desc(), current.desc(), member.registration.desc(), member.position)
         )
         with self._db.read() as connection:
             stopped = records(StopRecord, connection.execute(select(StopRecord, t.stops)))
@@ -205,15 +213,18 @@ class Ledger:
             return connection.execute(sa.select(t.facts.c.value).filter_by(key=key)).scalar_one()
 
 
-def _studies(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Study]:
-    study, terms = t.studies.c, t.registrations.c
+def _studies(connection: sa.Connection, forward: bool) -> dict[str, Study]:
+    """Every study, oldest first, in the listing asked for where it has both."""
+    study, listing, terms = t.studies.c, t.listings.c, t.registrations.c
     query = (
-        sa.select(study.name, study.registered_ms, terms.time_ms, study.retired, study.starter)
-        .add_columns(terms.strategy, terms.grid, terms.settings, terms.criteria, study.registration)
-        .join_from(t.studies, t.registrations)
-        .where(*conditions)
+        sa.select(study.name, listing.forward, study.registered_ms, terms.time_ms)
+        .add_columns(listing.retired, listing.starter)
+        .add_columns(terms.strategy, terms.grid, terms.settings, terms.criteria, terms.number)
+        .select_from(t.listings.join(t.studies).join(t.registrations, listing.registration == terms.number))
     )
-    return sorted(records(Study, connection.execute(query)), key=lambda it: (it.registered_ms, it.name))
+    found = records(Study, connection.execute(query))
+    found.sort(key=lambda it: (it.registered_ms, it.name, it.forward == forward))
+    return {it.name: it for it in found}
 
 
 def _inherited_holdout(connection: sa.Connection, variants: Collection[str]) -> int | None:
@@ -223,23 +234,24 @@ def _inherited_holdout(connection: sa.Connection, variants: Collection[str]) -> 
 
 
 def _enter_variants(
-    connection: sa.Connection, study: str, registration: int, params: Mapping[str, Json], now_ms: int
+    connection: sa.Connection, listing: Json, registration: int, params: Mapping[str, Json], now_ms: int
 ) -> None:
     new = {"registration": registration, "registered_ms": now_ms, "forward_ms": None, "weight": 0.0}
     trials = [{"id": variant, "params": values, **new} for variant, values in params.items()]
     upsert(connection, t.variants, trials, replace=False)
-    listed = {"study": study, "registration": registration}
+    listed = {**listing, "registration": registration}
     members = [{"variant": variant, "position": at, **listed} for at, variant in enumerate(params)]
     upsert(connection, t.members, members)
 
 
-def _allot_weight(connection: sa.Connection, study: str, starter: bool, now_ms: int) -> None:
+def _allot_weight(
+    connection: sa.Connection, study: str, registration: int, starter: bool, now_ms: int
+) -> None:
     """Share a part of the home's remaining weight among the study's variants that have none yet.
 
     The k-th allotment takes 1/(k+1) of what remains (1/2, 1/6, 1/12, ...), so the sum never reaches 1.
     """
-    listed = sa.select(t.members.c.variant).join_from(t.members, t.studies)
-    listed = listed.where(t.studies.c.name == study, t.members.c.registration == t.studies.c.registration)
+    listed = sa.select(t.members.c.variant).filter_by(registration=registration)
     new = sa.and_(t.variants.c.id.in_(listed), t.variants.c.forward_ms.is_(None))
     count = connection.execute(sa.select(sa.func.count()).select_from(t.variants).where(new)).scalar_one()
     if not count:

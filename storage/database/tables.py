@@ -97,15 +97,18 @@ registrations: Final = _table(
 )
 holdouts: Final = _table("holdouts", "id", id=BigInteger, time_ms=BigInteger, windows=JsonText)
 studies: Final = _table(
-    "studies",
-    "name",
-    name=Text,
-    registered_ms=BigInteger,
+    "studies", "name", name=Text, registered_ms=BigInteger, holdout=_refers("holdouts.id")
+)
+# A study is listed as it runs forward and, apart from that, as it was last replayed.
+listings: Final = _table(
+    "listings",
+    "study forward",
+    study=_refers("studies.name"),
+    forward=Boolean,
     retired=Boolean,
     starter=Boolean,
     registration=_refers("registrations.number"),
     digest=Text,
-    holdout=_refers("holdouts.id"),
 )
 variants: Final = _table(
     "variants",
@@ -119,8 +122,9 @@ variants: Final = _table(
 )
 members: Final = _table(
     "members",
-    "study variant",
+    "study forward variant",
     study=_refers("studies.name"),
+    forward=Boolean,
     variant=_refers("variants.id"),
     registration=_refers("registrations.number"),  # the last one that listed it
     position=BigInteger,
@@ -178,7 +182,6 @@ runs: Final = _table(
     first_seq=BigInteger,
     cursor=BigInteger,
 )
-openings: Final = _table("openings", "run variant", run=_refers("runs.id"), variant=Id, data=LargeBinary)
 marks: Final = _table(
     "marks",
     "id",

@@ -2,8 +2,7 @@
 
 # pyright: reportUnknownMemberType=false
 
-import os
-import tempfile
+import io
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from ..recordings.files import write_whole
 from .columns import Array, places
 from .execution import SUMS
 
@@ -87,15 +87,10 @@ def save(path: Path, token: str, block: Block) -> None:
         columns[name] = pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), values.shape[1])
     header = Header(f"{FORMAT}:{token}", block.start_s, block.price_source, block.payout_up)
     batch = pa.RecordBatch.from_pydict(columns, metadata={b"papergate": msgspec.json.encode(header)})
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft") as folder:
-        draft = Path(folder) / path.name
-        with draft.open("wb") as file:
-            with pa.ipc.new_file(file, batch.schema) as writer:
-                writer.write_batch(batch)
-            file.flush()
-            os.fsync(file)
-        draft.replace(path)
+    content = io.BytesIO()
+    with pa.ipc.new_file(content, batch.schema) as writer:
+        writer.write_batch(batch)
+    write_whole(path, content.getvalue())
 
 
 def _load(path: Path, token: str) -> Block | None:

@@ -3,7 +3,6 @@
 # pyright: reportUnknownMemberType=false
 
 import json
-import os
 import shutil
 import tempfile
 import uuid
@@ -23,6 +22,7 @@ from ...engine.log import Log, StopRecord, WindowRecord
 from ...engine.series import Series
 from ..database.log_reading import Page, Part
 from ..database.statements import digest
+from ..recordings.files import sync
 from .blocks import DAY_S, Block
 from .columns import SCHEMAS, Stretch, from_records
 from .reading import DayFile, Results
@@ -64,12 +64,12 @@ class ReplayShard:
         with pa.output_stream(str(draft / "windows.json.zst")) as file:
             # A strategy's error message may hold what is no valid Unicode.
             file.write(json.dumps(msgspec.to_builtins(Log(windows=log.windows, stops=log.stops))).encode())
-        for path in draft.iterdir():
-            with path.open("rb+") as file:
-                os.fsync(file)
+        for path in (*draft.iterdir(), draft):
+            sync(path)
         windows = {record.window for records in (*parts.values(), log.windows) for record in records}
         span = f"{min(windows)}.{max(windows) + 1}" if windows else "0.0"
         draft.rename(self.folder / f"{_PREFIX}.{chunk:06d}.{span}.{uuid.uuid4().hex[:12]}")
+        sync(self.folder)
 
     def truncate(self, chunks: int) -> None:
         """Keep only the chunks before this number."""

@@ -103,7 +103,7 @@ def make_log(variants, windows, seed=0, trade_rate=0.5, edge=0.0):
 
 
 def start_run(db, now_ms=START_S * 1000):
-    return ForwardLog(db).start_run(now_ms=now_ms, fill_model="1", warm_seq=0, first_seq=0, openings={}).id
+    return ForwardLog(db).start_run(now_ms=now_ms, fill_model="1", warm_seq=0, first_seq=0).id
 
 
 def fill_forward(db, variants, days, start_s=START_S, **draw):

@@ -28,12 +28,11 @@ def test_a_repeated_call_doubles_nothing(db):
     marks = [Mark(3, "pause"), Mark(3, "resume"), Mark(4, "join", "c", data=b"\0")]
     start = {"now_ms": 1, "fill_model": "1", "warm_seq": 0, "first_seq": 2}
     for _ in range(2):
-        run = forward.start_run(**start, openings={"a": b"cash"})
+        run = forward.start_run(**start)
     for _ in range(2):
         forward.commit(run.id, 5, log, marks, {"a": b"state"})
     forward.commit(run.id, 5, Log(), [Mark(5, "pause")])
     assert forward.runs() == [replace(run, cursor=5)]
-    assert forward.openings(run.id) == {"a": b"cash"}
     assert forward.marks(run.id) == [*marks, Mark(5, "pause")]
     assert forward.counts() == Counts(windows=8, orders=8, fills=8)
     profit = sum(position.pnl for position in log.positions if position.variant == "a")

@@ -71,6 +71,22 @@ def test_a_replayed_variant_is_forward_only_from_when_it_is_run(db):
     assert (trial.registered_ms, trial.forward_ms, trial.weight, trial.status) == (1, 50, 0.5, "forward")
 
 
+def test_replaying_an_edit_leaves_the_running_study_alone(db):
+    ledger, running = Ledger(db), register(db, "late", "ab")
+    trials = ledger.variants("late")
+    replayed = register(db, "late", "bc", now_ms=2, forward=False, source="edited")
+    assert (ledger.study("late"), ledger.variants("late"), ledger.studies()) == (running, trials, [running])
+    assert ledger.study("late", forward=False) == replayed != running
+    assert [(it.id, it.current) for it in ledger.variants("late", forward=False)] == [
+        ("b", True),
+        ("c", True),
+    ]
+    assert statuses(db) == [("a", "forward"), ("b", "forward"), ("c", "replay")]
+    ledger.retire_others([])
+    register(db, "late", "ab", now_ms=3, forward=False)
+    assert statuses(db, "late") == [("a", "retired"), ("b", "retired")]
+
+
 def test_weights_stay_put_and_below_one_whatever_is_registered(db):
     rng, known = random.Random(0), {}
     for now_ms in range(30):

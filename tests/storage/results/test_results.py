@@ -177,6 +177,14 @@ def test_frames_pages_and_export(store):
     assert results.stops() == log.stops
 
 
+def test_the_last_of_one_keys_records_wins_within_a_log(store):
+    windows = window_starts(50)[::-1]
+    positions = [position("a", window, pnl=usd * 10**6) for usd in (3, 9, 1) for window in windows]
+    results = store(Log(positions=positions))
+    assert results.matrix(["a"]).pnl.ravel().tolist() == [1] * 50
+    assert results.execution(["a"])["traded"] == 50
+
+
 def test_only_a_changed_day_gets_a_new_token(store):
     before = store(make_log(["a"], [START_S]), make_log(["a"], [START_S + DAY_S])).days()
     after = store(make_log(["a"], [START_S + DAY_S + 300])).days()

@@ -38,11 +38,12 @@ def upgrade() -> None:
         "number:int study:text time_ms:int sources:text strategy:text grid:text settings:text criteria:text",
     )
     create("holdouts", "id", "id:int time_ms:int windows:text")
+    create("studies", "name", "name:text registered_ms:int holdout:int>holdouts.id")
     create(
-        "studies",
-        "name",
-        "name:text registered_ms:int retired:bool starter:bool registration:int>registrations.number "
-        "digest:text holdout:int>holdouts.id",
+        "listings",
+        "study forward",
+        "study:text>studies.name forward:bool retired:bool starter:bool "
+        "registration:int>registrations.number digest:text",
     )
     create(
         "variants",
@@ -52,8 +53,9 @@ def upgrade() -> None:
     )
     create(
         "members",
-        "study variant",
-        "study:text>studies.name variant:id>variants.id registration:int>registrations.number position:int",
+        "study forward variant",
+        "study:text>studies.name forward:bool variant:id>variants.id "
+        "registration:int>registrations.number position:int",
     )
     create("allotments", "id", "id:int time_ms:int study:text starter:bool weight:float")
     create("declared", "id", "id:int time_ms:int count:int note:text")
@@ -71,7 +73,6 @@ def upgrade() -> None:
     create(
         "runs", "id", "id:int mode:text started_ms:int fill_model:text warm_seq:int first_seq:int cursor:int"
     )
-    create("openings", "run variant", "run:int>runs.id variant:id data:bytes")
     create(
         "marks", "id", "id:int run:int>runs.id batch:text seq:int kind:text variant:id reason:text data:bytes"
     )
