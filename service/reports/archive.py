@@ -63,6 +63,11 @@ def load(path: Path) -> Report:
         raise UserError(f"{path} is damaged or is not a report. Delete it and make a new report.") from None
 
 
+def is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(11) == b'{"verdict":'
+
+
 def stored(home: Home, study: str, kind: Kind = "forward") -> list[Path]:
     """The JSON files of a study's reports, oldest first."""
     return sorted((home.reports / folder_name(study)).glob(f"{kind}-*.json"))

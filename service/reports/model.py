@@ -1,6 +1,9 @@
 """A report as it is stored. Its size does not grow with the log."""
 
+from collections.abc import Sequence
 from typing import Final, Literal
+
+from pydantic import Field
 
 from .charts.specs import Chart, Stored
 from .wording import Unit, show
@@ -42,7 +45,6 @@ class Check(Stored):
     title: str
     state: State
     reason: str
-    meaning: str = ""
     figure: float | None = None
     threshold: float | None = None
     figure_text: str = ""
@@ -72,8 +74,8 @@ class Panel(Stored):
     title: str
     sentence: str
     available: bool = True
-    figures: list[Figure] = []
-    charts: list[Chart] = []
+    figures: Sequence[Figure] = Field(default_factory=list[Figure])
+    charts: Sequence[Chart] = Field(default_factory=list[Chart])
     table: Table | None = None
     method: str = ""
     wide: bool = False
@@ -96,7 +98,7 @@ class Fan(Stored):
 
 
 class Overlap(Stored):
-    count: int | None  # None: the log has no entry and exit times
+    count: int
     purged: bool
     reason: str
 
@@ -106,10 +108,6 @@ class Evidence(Stored):
 
     log10: float
     needed_log10: float
-
-    @property
-    def progress(self) -> float:
-        return min(max(self.log10 / self.needed_log10, 0.0), 1.0)
 
 
 class Decision(Stored):
@@ -126,13 +124,16 @@ class Report(Decision):
     created_ms: int
     variant_name: str | None
     synthetic: bool
+    recommend_paper: bool  # results that cannot earn a GO passed every other check
+    progress: float  # from 0 to 1, which only a GO reaches
     windows: int
     first_window: int | None
     last_window: int | None
     variants: int
     trials: int
     shares: float | None  # this and the next are summed over all variants
-    pnl_usd: float
+    pnl_usd: float  # of a trade log, as it was logged
+    audited_pnl_usd: float | None = None  # only of a trade log
     variant_pnl_usd: float | None
     evidence: Evidence | None
     days_remaining: float | None

@@ -1,0 +1,66 @@
+"""The gate's checks in a trader's words."""
+
+from typing import Final
+
+from ...validation import gate
+from .model import Check, State
+from .wording import Unit, show
+
+# Title, the figure's unit, and how it must stand to the threshold.
+_WORDS: Final[dict[str, tuple[str, Unit, str]]] = {
+    "evidence": ("More profit than luck explains", "power", "at least"),
+    "days": ("Enough days", "days", "at least"),
+    "stability": ("A steady edge, not a lucky spell", "power", "at least"),
+    "change_detector": ("No sign of fading", "number", "under"),
+    "latency": ("Survives double latency", "share", "at least"),
+    "plateau": ("Nearby settings work too", "share", "at least"),
+    "dsr": ("Stands out from all trials (deflated Sharpe)", "chance", "at least"),
+    "pbo": ("Picking the best is not overfitting (PBO)", "share", "at most"),
+    "upper_bound": ("Room for a worthwhile edge", "sharpe", "at least"),
+    "loss_bound": ("Kept to its loss limit", "share", "at most"),
+    "coverage": ("Few windows missed", "share", "at least"),
+    "unsettled": ("Payouts are in", "share", "at most"),
+    "recent_data": ("Recent results", "number", ""),
+    "eligible": ("Still running", "number", ""),
+    "source": ("Forward paper trading", "number", ""),
+}
+_GROWING: Final = ("evidence", "days", "stability")
+
+
+def explained(judgement: gate.Judgement, *, still_running: bool) -> list[Check]:
+    """The weightiest first."""
+    order = list(_WORDS)
+    checks = sorted(judgement.checks, key=lambda c: order.index(c.name) if c.name in order else len(order))
+    return [_explain(check, still_running and judgement.verdict != "NO_GO") for check in checks]
+
+
+def _explain(check: gate.Check, time_helps: bool) -> Check:
+    title, unit, relation = _WORDS.get(
+        check.name, (check.name.replace("_", " ").capitalize(), "number", "limit")
+    )
+    reason = check.meaning.replace(" The figures are powers of ten.", "")
+    state: State
+    if check.blocking:
+        state = "waiting" if time_helps and (check.passed is None or check.name in _GROWING) else "fail"
+    else:
+        state = "pass" if check.passed and not reason.startswith("Waived") else "waived"
+        if check.passed is False:
+            reason += " This was met when the GO was given. Its figure wanders, so it does not end a GO."
+    return Check(
+        name=check.name,
+        title=title,
+        state=state,
+        reason=reason,
+        figure=check.figure,
+        threshold=check.threshold,
+        figure_text="" if check.figure is None else show(check.figure, unit),
+        threshold_text="" if check.threshold is None else f"{relation} {show(check.threshold, unit)}",
+    )
+
+
+def null_figures(reasons: dict[str, str]) -> list[Check]:
+    """For each of the report's fields that is null, why."""
+    return [
+        Check(name=f"{field}_figure", title=field, state="unavailable", reason=reason, gating=False)
+        for field, reason in reasons.items()
+    ]
