@@ -13,6 +13,11 @@ class Home:
         return self.root / "papergate.toml"
 
     @property
+    def demo_mark(self) -> Path:
+        """Present in a home whose every number is synthetic."""
+        return self.root / "SYNTHETIC.txt"
+
+    @property
     def database(self) -> Path:
         return self.root / "papergate.db"
 
@@ -42,3 +47,7 @@ class Home:
     def run(self) -> Path:
         """Locks and the state of running processes."""
         return self.root / "run"
+
+    @property
+    def service_lock(self) -> Path:
+        return self.run / "service.lock"

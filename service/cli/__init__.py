@@ -1,0 +1,1 @@
+"""The command line. Commands are thin, and import what they need only when run."""

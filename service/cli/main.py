@@ -1,0 +1,45 @@
+"""The `papergate` command, and the one place where an error becomes a message and an exit code."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from ...engine.errors import UserError
+from . import data, research, running
+
+app = typer.Typer(
+    help="May this Polymarket strategy go live? Record, paper-trade, and get a verdict. Start with `demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (running, research, data):
+    app.add_typer(commands.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"papergate {version('papergate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="papergate")
+    except UserError as error:
+        sys.exit(f"papergate: {error}")
+    except OSError as error:
+        sys.exit(f"papergate: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}.")

@@ -1,0 +1,1 @@
+"""`papergate demo`: the real service beside a synthetic venue."""

@@ -1,0 +1,1 @@
+"""Paper trading: the engine following the journal, and the proof that its log follows from it."""

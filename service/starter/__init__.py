@@ -1,0 +1,1 @@
+"""`papergate init`: a config and a strategy to start from."""

@@ -1,0 +1,1 @@
+"""From a study in the config to variants in the ledger."""
