@@ -13,22 +13,28 @@ INFINITE = "pnl holds an infinite or absurdly large value. Use NaN where a varia
 
 def _numbers(values: Any) -> Matrix:
     array = np.asarray(values)
-    if array.dtype.kind in "fiub":
+    if array.dtype in (np.dtype(np.float64), np.dtype(np.float32)):
         return array
     try:
+        if array.dtype.kind in "mM":
+            raise TypeError("these are dates or durations; give times in ms")
         if hasattr(values, "to_numpy"):  # pandas' nullable columns mark a gap with NA
             return values.to_numpy(dtype=np.float64, na_value=np.nan)
         return array.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"Expected numbers only ({error}). Move names and dates to the index.") from None
+        raise ValueError(
+            f"Expected numbers only ({error}). A table's names and dates belong in its index."
+        ) from None
 
 
 def as_matrix(pnl: ArrayLike) -> Matrix:
-    """Windows x variants in the caller's own memory and precision. A single series is one variant."""
+    """Windows x variants in the caller's own memory, if it holds floats. One series is one variant."""
     matrix = _numbers(pnl)
     if matrix.ndim not in (1, 2):
         raise ValueError(f"pnl must be windows x variants, not of shape {matrix.shape}.")
-    return matrix[:, None] if matrix.ndim == 1 else matrix
+    view = matrix[:, None] if matrix.ndim == 1 else matrix.view()
+    view.setflags(write=False)  # also spares compiling each kernel a second time
+    return view
 
 
 def as_series(values: ArrayLike) -> Floats:

@@ -37,7 +37,7 @@ def _overlapping(entries: Floats, exits: Floats) -> Bools:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Overlap(Result):
-    """`count` of the `labels` share time with another window's. `purged` says that purge and embargo apply."""
+    """`count` of the `labels` share time with another window's. If `purged`, purge and embargo apply."""
 
     null = "No two windows' positions were open at the same time."
     labels: int = 0

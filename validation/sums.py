@@ -14,7 +14,6 @@ from .results import Bools, Floats, Ints
 
 # Below this share of the mean square, a variance is the rounding error of a constant series.
 CONSTANT_BELOW = 1e-10
-_TILE_CELLS = 1 << 16  # stays in the processor's cache between the two sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,48 +139,20 @@ def row_edges(steps: Steps) -> Ints:
 
 def sum_between(steps: Steps, edges: Ints) -> BlockSums:
     """One block for each pair of neighbouring edges, which count steps."""
-    blocks = len(edges) - 1
-    width = (steps.total if isinstance(steps, BlockSums) else steps).shape[1]
-    count, total, squares = np.zeros((3, blocks, width))
-    recorded = np.zeros(blocks, np.int64)
-    for block, (start, stop) in enumerate(pairwise(edges.tolist())):
-        if isinstance(steps, BlockSums):
-            part = steps[start:stop]
-            recorded[block] = part.recorded.sum()
-            count[block], total[block], squares[block] = vars(part.moments).values()
-        else:
-            recorded[block] = _add_rows(steps[start:stop], count[block], total[block], squares[block])
-    if not np.isfinite(squares).all():
+    sums = np.zeros((3, len(edges) - 1, (steps.total if isinstance(steps, BlockSums) else steps).shape[1]))
+    if isinstance(steps, BlockSums):
+        for block, (start, stop) in enumerate(pairwise(edges.tolist())):
+            for table, summed in zip((steps.count, steps.total, steps.squares), sums, strict=True):
+                table[start:stop].sum(axis=0, out=summed[block])
+    else:
+        from .kernels import sum_along_columns, sum_along_rows
+
+        by_column = abs(steps.strides[0]) < abs(steps.strides[1])
+        (sum_along_columns if by_column else sum_along_rows)(steps, edges, *sums)
+    if not np.isfinite(sums[2]).all():
         raise ValueError(INFINITE)
-    return BlockSums(np.diff(row_edges(steps)[edges]), recorded, count, total, squares)
-
-
-def _add_rows(rows: Matrix, count: Floats, total: Floats, squares: Floats) -> int:
-    """Add rows into the sums a tile at a time, and return how many hold a result."""
-    length, width = rows.shape
-    by_column = abs(rows.strides[0]) < abs(rows.strides[1])  # as a DataFrame's values lie
-    tall = max(1, min(length, _TILE_CELLS if by_column else _TILE_CELLS // max(width, 1)))
-    wide = _TILE_CELLS // tall
-    ones = np.ones(tall)
-    recorded = np.zeros(length, bool)
-    count += length
-    with np.errstate(invalid="ignore", over="ignore"):
-        for top in range(0, length, tall):
-            for left in range(0, width, wide):
-                down, across = slice(top, top + tall), slice(left, left + wide)
-                tile = rows[down, across].astype(np.float64, copy=False)
-                tile_squares = np.einsum("ij,ij->j", tile, tile)
-                if np.isnan(tile_squares.sum()):
-                    gaps = np.isnan(tile)
-                    tile = np.where(gaps, 0.0, tile)
-                    tile_squares = np.einsum("ij,ij->j", tile, tile)
-                    count[across] -= gaps.view(np.uint8).sum(axis=0, dtype=np.int32)
-                    recorded[down] |= ~gaps.all(axis=1)
-                else:
-                    recorded[down] = True
-                total[across] += ones[: len(tile)] @ tile
-                squares[across] += tile_squares
-    return int(recorded.sum())
+    recorded = np.append(0, np.cumsum(recorded_windows(steps)))
+    return BlockSums(np.diff(row_edges(steps)[edges]), np.diff(recorded[edges]), *sums)
 
 
 def coarsen(steps: Steps, blocks: int) -> BlockSums:
@@ -194,21 +165,16 @@ def recorded_windows(steps: Steps) -> Ints:
     """How many windows with any result each step holds."""
     if isinstance(steps, BlockSums):
         return steps.recorded
-    recorded = np.zeros(len(steps), np.int64)
-    if steps.shape[1]:
-        recorded[~np.isnan(steps[:, 0])] = 1
-        doubtful = np.flatnonzero(recorded == 0)  # only these rows need a full look
-        for start in range(0, len(doubtful), 256):
-            rows = doubtful[start : start + 256]
-            recorded[rows] = ~np.isnan(steps[rows]).all(axis=1)
-    return recorded
+    from .kernels import rows_with_result
+
+    return rows_with_result(steps).astype(np.int64)
 
 
 def even_edges(recorded: Ints, parts: int, *, keep_spare: bool) -> Ints:
-    """Edges that give each part as many recorded windows. Spare ones are shared out, or the newest dropped."""
+    """Edges that give each part as many recorded windows; spares are shared out, or the newest dropped."""
     before = np.append(0, np.cumsum(recorded))
-    windows = before[-1] if keep_spare else before[-1] - before[-1] % parts
-    edges = np.searchsorted(before, np.arange(parts + 1) * windows // parts)
+    windows = int(before[-1] if keep_spare else before[-1] - before[-1] % parts)
+    edges = np.searchsorted(before, [part * windows // parts for part in range(parts + 1)])
     edges[0] = min(np.searchsorted(before, 0, side="right") - 1, edges[1])
     return edges
 
@@ -219,13 +185,12 @@ def lifetimes(steps: Steps) -> tuple[Ints, Ints]:
 
     def first_result(rows: Matrix) -> Ints:
         first = np.full(rows.shape[1], -1)
-        for start in range(0, len(rows), 1024):
-            waiting = np.flatnonzero(first < 0)
-            if not len(waiting):
-                break
-            tile = rows[start : start + 1024].take(waiting, axis=1)
+        start = 0
+        while start < len(rows) and len(waiting := np.flatnonzero(first < 0)):
+            tile = rows[start : start + min(start + 1, 1024), waiting]  # most are found in the first row
             running = tile > 0 if isinstance(steps, BlockSums) else ~np.isnan(tile)
             first[waiting] = np.where(running.any(axis=0), start + running.argmax(axis=0), -1)
+            start += len(tile)
         return first
 
     first, from_end = first_result(table), first_result(table[::-1])

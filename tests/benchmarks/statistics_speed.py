@@ -1,6 +1,6 @@
 """CPU time of the statistics beside the fastest peers, and of every diagnostic on a year of 1,000 variants.
 
-    python3.12 -m venv peers && peers/bin/pip install phacker==0.1.0 monte-neo==0.54.0 && peers/bin/pip install .
+    python3.12 -m venv peers && peers/bin/pip install phacker==0.1.0 monte-neo==0.54.0 .
     OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 peers/bin/python tests/benchmarks/statistics_speed.py
 
 Each figure is the least of several runs, in one process and on the same matrix. It needs 2 GB of memory.
@@ -61,7 +61,14 @@ def whole_year():
     sums = validation.BlockSums.of(pnl)
     window, variant = np.divmod(np.arange(5_000_000), 1000)
     price = rng.integers(45, 55, len(window)) / 100
-    positions = (window, variant, variant % 2 == 0, price, np.ones(len(window)), rng.random(len(window)) < price)
+    positions = (
+        window,
+        variant,
+        variant % 2 == 0,
+        price,
+        np.ones(len(window)),
+        rng.random(len(window)) < price,
+    )
     work = {
         "BlockSums.of": lambda: validation.BlockSums.of(pnl),
         "cscv": lambda: validation.cscv(sums),

@@ -72,7 +72,7 @@ def _redrawn_totals(
             held = csr_array((exposure[part].astype(np.float32), (variants[part], bet)), (width, len(bets)))
             stretch += held @ surprise
         if draws < resamples:
-            # Histories are then put together from a pool of draws of each stretch, rid of the pool's own luck.
+            # Histories are put together from each stretch's pool of draws, rid of the pool's own luck.
             pool = (stretch - stretch.mean(axis=1, keepdims=True)) * np.sqrt(draws / (draws - 1))
             stretch = pool[:, rng.integers(draws, size=resamples)]
         totals += stretch
@@ -92,10 +92,10 @@ def permutation_test(
 ) -> Permutation:
     """How often the best variant would do this well if every position were a fair bet.
 
-    There is one entry per position held to its payout: any identifier of its `window`, its `variant` as a column
-    position, whether it is on Up, and whether it won. `price` and `fee` are dollars a share. Shuffling
-    outcomes would make a 97-cent favourite a coin toss; here it still wins 97% of the time, so the test sees the
-    losses that a lucky sample lacks. `Permutation.limits` says where it does not apply.
+    There is one entry per position held to its payout: any identifier of its `window`, its `variant` as a
+    column position, whether it is on Up, and whether it won. `price` and `fee` are dollars a share. Shuffling
+    outcomes would make a 97-cent favourite a coin toss; here it still wins 97% of the time, so the test sees
+    the losses that a lucky sample lacks. `Permutation.limits` says where it does not apply.
     """
     at_least(20, resamples=resamples)
     windows, variants = np.asarray(window), np.asarray(variant)

@@ -43,9 +43,9 @@ class Fan:
 class Cscv(Result):
     """The arrays have one entry per split, and Sharpes in them are per window.
 
-    `fan` and `train` are the training winner's test and training Sharpe, `winners` its column and `logits` its
-    test rank: 0 is the middle of the field. `slope` and `intercept` regress `fan` on `train`, and are None
-    if `train` never varies. `purged_windows` is what a split loses to purge and embargo, on average.
+    `fan` and `train` are the training winner's test and training Sharpe, `winners` its column and `logits`
+    its test rank: 0 is the middle of the field. `slope` and `intercept` regress `fan` on `train`, and are
+    None if `train` never varies. `purged_windows` is what a split loses to purge and embargo, on average.
     """
 
     null = "The variant that is best in training is as likely as not to rank in the worse half of the test."
@@ -68,7 +68,7 @@ class Cscv(Result):
         return self.spread.summary if self.spread else self.summary
 
     def wider_fan(self, inflation: float | None) -> Fan | None:
-        """The fan stretched about its median for windows worth only 1 / `inflation` as many independent ones."""
+        """The fan stretched about its median by the root of `inflation`, from `serial_correlation`."""
         if self.fan is None or inflation is None:
             return None
         stretch, median = math.sqrt(max(1.0, inflation)), np.median(self.fan)
@@ -84,9 +84,10 @@ def left_out(excluded: dict[int, str]) -> str:
 def cscv(pnl: Pnl, blocks: int = 16, labels: Labels | None = None) -> Cscv:
     """Combinatorially symmetric cross-validation (Bailey, Borwein, Lopez de Prado and Zhu, 2017).
 
-    `pnl` is windows x variants, profit positive, NaN where a variant was not running. The recorded windows are
-    cut into equal blocks, less the newest spare ones. For every choice of half the blocks, the variant with the
-    best Sharpe there is ranked on the rest; PBO is the share of choices in which it is not above the middle.
+    `pnl` is windows x variants, profit positive, NaN where a variant was not running. The recorded windows
+    are cut into equal blocks, less the newest spare ones. For every choice of half the blocks, the variant
+    with the best Sharpe there is ranked on the rest; PBO is the share of choices in which it is not above the
+    middle.
 
     Variants are compared only over time they share: the stretch that holds the most results. Those that miss
     part of it or have no Sharpe are listed in `excluded`. `labels` is each row's (entry_ms, exit_ms); if they
@@ -123,8 +124,8 @@ def cscv(pnl: Pnl, blocks: int = 16, labels: Labels | None = None) -> Cscv:
         slope = float(centred @ fan / (centred @ centred))
         intercept = float(fan.mean() - slope * trained.mean())
     summary = (
-        f"The best of {variants:,} variants on one half of the history fell to the worse half of the field on "
-        f"the rest in {percent(pbo)} of {len(halves):,} splits; picking at random would in about 50%."
+        f"The best of {variants:,} variants on one half of the history fell to the worse half of the field "
+        f"on the rest in {percent(pbo)} of {len(halves):,} splits; picking at random would in about 50%."
     )
     if np.abs(fan).max() > 0.999 * SHARPE_CAP:
         summary += f" Where a result hardly varied, its Sharpe is capped at {SHARPE_CAP:g} per window."

@@ -16,7 +16,7 @@ from .noise import CORRELATION_BLOCKS, effective_trials_of
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DeflatedSharpe(Result):
-    """`textbook` and `adjusted` are the confidence, from 0 to 1, that the Sharpe is above each one's hurdle."""
+    """`textbook` and `adjusted` are the confidence, 0 to 1, that the Sharpe is above their hurdle."""
 
     null = "No trial has an edge, and this variant is the luckiest of them."
     variant: int | None = None
@@ -39,12 +39,13 @@ def deflated_sharpe(
 ) -> DeflatedSharpe:
     """Deflated Sharpe (Bailey and Lopez de Prado, 2014) of one column, by default that with the best Sharpe.
 
-    `trials` counts every variant ever tried, and is never taken as fewer than the columns. The textbook hurdle
-    grows with the spread of Sharpe across columns, be that luck or real difference. The adjusted one uses the
-    spread of noise, widened by serial correlation, and the effective trials; trials outside the matrix count as
-    independent. With `BlockSums`, pass the variant's column as `returns`.
+    `trials` counts every variant ever tried, and is never taken as fewer than the columns. The textbook
+    hurdle grows with the spread of Sharpe across columns, be that luck or real difference. The adjusted one
+    uses the spread of noise, widened by serial correlation, and the effective trials; trials outside the
+    matrix count as independent. With `BlockSums`, pass the variant's column as `returns`.
 
-    A variant that has never lost gets no adjusted figure, unless `max_loss` gives a loss to add to its record.
+    A variant that has never lost gets no adjusted figure, unless `max_loss` gives a loss to add to its
+    record.
     """
     steps = as_steps(pnl)
     sums = coarsen(steps, CORRELATION_BLOCKS)
@@ -82,8 +83,8 @@ def deflated_sharpe(
         summary = (
             f"Among {trials:,} trials (about {effective:,.0f} independent), luck alone would give the best a "
             f"Sharpe of {adjusted_hurdle}. This variant has {sample.sharpe}"
-            f"{'' if has_lost(series) else ' with one worst loss added, having met none'}, so confidence that "
-            f"it beats luck is {percent(adjusted)}."
+            f"{'' if has_lost(series) else ' with one worst loss added, having met none'}, so confidence "
+            f"that it beats luck is {percent(adjusted)}."
         )
     else:
         reason = NO_LOSS

@@ -35,7 +35,7 @@ def _fixed_noise() -> NDArray[np.float32]:
 
 @lru_cache(maxsize=256)
 def _independent_maximum(variants: int, blocks: int) -> float:
-    """The mean maximum that independent variants would show, given the chance correlation of so few blocks."""
+    """The mean maximum of independent variants, given the chance correlation of so few blocks."""
     shape = (blocks - 2) / 2
     levels = ((np.arange(256) + 0.5) / 256) ** (1 / variants)
     cosine = float(np.mean(2 * betaincinv(shape, shape, levels) - 1))
@@ -60,8 +60,8 @@ def effective_trials_of(sums: BlockSums) -> float:
     draws = _fixed_noise()[:, : len(sums)] @ loadings
     maximum = float(np.ptp(draws, axis=1).mean()) / 2  # the minimum is as good a draw as the maximum
     target = expected_maximum(variants) * maximum / _independent_maximum(variants, len(sums))
-    counts = np.geomspace(1, variants, 64)
-    independent = float(np.interp(target, [expected_maximum(count) for count in counts.tolist()], counts))
+    counts = [variants ** (step / 64) for step in range(65)]
+    independent = float(np.interp(target, [expected_maximum(count) for count in counts], counts))
     return independent + traded - variants
 
 

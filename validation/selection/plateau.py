@@ -17,7 +17,7 @@ PLATEAU_SHARE = 0.5  # of the winner's score, which its median neighbour must ke
 class Grid:
     """Where each variant lies. `places` is variants x parameters, indexing each parameter's `values`.
 
-    Numbers are in order and have neighbours. Text, switches and lists have no "nearby", so they are held fixed.
+    Numbers are in order and have neighbours. Text, switches and lists have no "nearby", and are held fixed.
     """
 
     names: tuple[str, ...]
@@ -54,7 +54,7 @@ class Grid:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
+    return not isinstance(value, bool) and isinstance(value, Real)
 
 
 def _sort_key(value: object) -> tuple[str, float]:
@@ -122,9 +122,9 @@ def plateau(
 ) -> Plateau:
     """Compare a variant, by default the best, with its neighbours.
 
-    `scores` has one number per variant, such as the Sharpe, with 0 for breaking even. A neighbour without a score
-    (NaN: it never traded, say) counts as 0. It is a plateau when the winner's score is positive and the median
-    neighbour keeps at least half of it.
+    `scores` has one number per variant, such as the Sharpe, with 0 for breaking even. A neighbour without a
+    score (NaN: it never traded, say) counts as 0. It is a plateau when the winner's score is positive and the
+    median neighbour keeps at least half of it.
 
     >>> plateau([0.1, 1.0, 0.2], [{"after_s": 180}, {"after_s": 210}, {"after_s": 240}]).is_plateau
     False

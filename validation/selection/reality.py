@@ -16,7 +16,7 @@ _RESAMPLES_AT_ONCE = 250
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RealityCheck(Result):
-    """`statistic` is the t-value of `variant`, the highest, and `null_statistics` the highest in each resample.
+    """`statistic` is the highest t-value, that of `variant`; `null_statistics` is each resample's highest.
 
     `adjusted_p` has a p-value for each column, charged for the whole search, and NaN for those `excluded`.
     `survivors` are the columns where it is 0.05 or less.
@@ -60,7 +60,7 @@ def _null_t_values(deviations: Floats, resamples: int, seed: int) -> Floats:
         times_drawn = np.array([np.bincount(row, minlength=blocks) for row in picks], np.float32)
         total = times_drawn @ values
         spread = times_drawn @ squares - total * total / blocks
-        # A resample that misses a variant's few large results has next to no spread; it must not swamp the rest.
+        # A resample that misses a variant's few large results has almost no spread, and would swamp all.
         t_values[start : start + len(picks)] = total / np.sqrt(np.maximum(spread, 1 / 16))
     return t_values
 
@@ -69,8 +69,9 @@ def reality_check(pnl: Pnl, resamples: int = 1000, seed: int = 0) -> RealityChec
     """Studentised reality check (White, 2000; Hansen, 2005) with step-down (Romano and Wolf, 2005).
 
     `pnl` is windows x variants, profit positive, NaN where a variant was not running; the benchmark is not
-    trading. Whole blocks of about the cube root of the windows are resampled, the same for all variants, which
-    keeps both serial and mutual correlation. As in Hansen's test, clear losers do not count against the rest.
+    trading. Whole blocks of about the cube root of the windows are resampled, the same for all variants,
+    which keeps both serial and mutual correlation. As in Hansen's test, clear losers do not count against the
+    rest.
 
     Resampling cannot draw a loss that the sample has not met: for favourites, see `permutation_test`.
     """

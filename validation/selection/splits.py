@@ -1,5 +1,6 @@
 """The splits of CSCV: which variants and windows take part, and who wins and ranks where in each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations, pairwise
@@ -7,17 +8,17 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from ..overlap import Purge
-from ..results import Bools, Floats, Ints
+from ..results import Floats, Ints
 from ..sums import BlockSums, Moments, Steps, even_edges, lifetimes, recorded_windows, sum_between
 
 MAX_BLOCKS = 20  # 184,756 splits
 SHARPE_CAP = 10.0  # per window; stands for the infinite Sharpe of a half whose result never varied
-_CHUNK_CELLS = 1 << 15
+_CHUNK_CELLS = 1 << 16
 
 
 @lru_cache(maxsize=4)
 def training_halves(blocks: int) -> Floats:
-    """Splits x blocks, 1 where a block trains. The order is lexicographic, so reversing it swaps the halves."""
+    """Splits x blocks, 1 where a block trains. The order is lexicographic: reversed, the halves swap."""
     if blocks % 2 or not 2 <= blocks <= MAX_BLOCKS:
         raise ValueError(f"blocks must be an even number from 2 to {MAX_BLOCKS}, not {blocks}.")
     chosen = np.array(list(combinations(range(blocks), blocks // 2)))
@@ -97,7 +98,7 @@ def _capped_sharpe(moments: Moments) -> Floats:
 
 
 def purged_training(steps: Steps, field: Field, purge: Purge) -> Side:
-    """Cut the blocks into pieces that the same test blocks taint, and drop a piece wherever one of them tests."""
+    """Cut the blocks into pieces that the same test blocks taint, each dropped when one of those tests."""
     edges, halves = field.edges, training_halves(len(field.sums))
     needs = np.zeros(len(steps), np.int64)  # as bits, the blocks that must train for a step to train
     for block, (start, stop) in enumerate(pairwise(edges.tolist())):
@@ -107,47 +108,37 @@ def purged_training(steps: Steps, field: Field, purge: Purge) -> Side:
     runs = sum_between(steps, cuts).columns(field.columns)
     kinds, kind = np.unique(needs[cuts[:-1]], return_inverse=True)
     member = (kind == np.arange(len(kinds))[:, None]).astype(np.float64)
-    training = (halves @ 2.0 ** np.arange(halves.shape[1])).astype(np.int64)
+    training = (halves.astype(np.int64) << np.arange(halves.shape[1])).sum(axis=1)
     weights = (training[:, None] & kinds == kinds).astype(np.float64)
     return Side(weights, Moments(member @ runs.count, member @ runs.total, member @ runs.squares))
 
 
-class _Scorer:
-    """Numbers that order the variants as their Sharpe does, for a chunk of splits."""
+def _scorer(side: Side) -> Callable[[slice], Floats]:
+    """A function that gives, for a chunk of splits, numbers that order the variants as their Sharpe does."""
+    from ..kernels import to_signed_square
 
-    def __init__(self, side: Side) -> None:
-        self._weights, self._sums = side.weights, side.sums
-        self._equal_counts = bool((side.sums.count == side.sums.count[:, :1]).all())
-        self._total = np.ascontiguousarray(side.sums.total)
-        self._squares = np.ascontiguousarray(side.sums.squares + 1e-300)  # an idle half scores 0, not 0/0
+    count, totals, squares = (np.ascontiguousarray(table) for table in vars(side.sums).values())
+    equal_counts = bool((count == count[:, :1]).all())
 
-    def __call__(self, splits: slice) -> Floats:
-        weights = self._weights[splits]
-        total, squares = weights @ self._total, weights @ self._squares
-        if not self._equal_counts:
-            return _capped_sharpe(Moments(weights @ self._sums.count, total, squares))
-        # Over equally many windows the Sharpe rises with total / sqrt(squares), and so with its signed square.
-        np.divide(total, squares, out=squares)
-        np.abs(total, out=total)
-        return np.multiply(total, squares, out=total)
+    def score(splits: slice) -> Floats:
+        weights = side.weights[splits]
+        total = weights @ totals
+        if not equal_counts:
+            return _capped_sharpe(Moments(weights @ count, total, weights @ squares))
+        # Over equally many windows the Sharpe rises with total / sqrt(squares), which is far cheaper.
+        to_signed_square(total, weights @ squares)
+        return total
 
-
-def _count(mask: Bools) -> Ints:
-    return np.bitwise_count(np.packbits(mask, axis=1)).sum(axis=1, dtype=np.int64)
-
-
-def rank_of(scores: Floats, variants: Ints) -> Floats:
-    """Each row's rank of the given variant: 1 is the worst, and scores equal but for rounding share a rank."""
-    own = scores[np.arange(len(scores)), variants][:, None]
-    rounding = 1e-10 * np.abs(own) + 1e-24
-    return (_count(scores < own - rounding) + _count(scores <= own + rounding) + 1) / 2
+    return score
 
 
 def winners_and_ranks(train: Side, test: Side) -> tuple[Ints, Floats]:
     """The training winner of each split, and its rank in the test."""
+    from ..kernels import rank_of
+
     splits = len(train.weights)
     winners, ranks = np.empty(splits, np.int64), np.empty(splits)
-    score_train, score_test = _Scorer(train), _Scorer(test)
+    score_train, score_test = _scorer(train), _scorer(test)
     # With nothing purged, a split's test is its mirror's training: one pair of scores serves both.
     mirrored = train.sums is test.sums
     needed = splits // 2 if mirrored else splits
@@ -158,6 +149,6 @@ def winners_and_ranks(train: Side, test: Side) -> tuple[Ints, Floats]:
         winners[chunk] = trained.argmax(axis=1)
         ranks[chunk] = rank_of(tested, winners[chunk])
         if mirrored:
-            winners[::-1][chunk] = tested.argmax(axis=1)
-            ranks[::-1][chunk] = rank_of(trained, winners[::-1][chunk])
+            winners[::-1][chunk] = mirror_winners = tested.argmax(axis=1)
+            ranks[::-1][chunk] = rank_of(trained, mirror_winners)
     return winners, ranks

@@ -16,7 +16,7 @@ _MIN_SPAN_WINDOWS = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Span:
-    """One test, on rows `start` up to `stop`. `variant` is None if none could be chosen, and nothing traded."""
+    """One test, on rows `start` up to `stop`. `variant` is None if none could be chosen to trade."""
 
     start: int
     stop: int
