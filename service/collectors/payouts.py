@@ -3,14 +3,12 @@
 import asyncio
 from contextlib import suppress
 from typing import Final
-from urllib.parse import quote
 
 from ...engine.notes import Rules
 from ...storage.wire.listings import (
     Listing,
     Payout,
     read_listing,
-    read_resolution,
     write_payout,
     write_strike,
 )
@@ -79,7 +77,6 @@ class Payouts:
             listing = self._listings.get(window)
             if listing is None or listing.payout:
                 return listing and listing.payout
-            path = f"/v2/resolutions?condition={quote(rules.condition_id, safe='')}"
             with suppress(Unreachable):
-                return await session.fetch("data", path, lambda body: read_resolution(body, listing))
+                return await session.resolution(listing)
             return None

@@ -65,7 +65,7 @@ async def record(
                     )
 
                 recorder = _Recorder(home, writer, disk, new_session)
-                running = [tasks.create_task(recorder.run()), tasks.create_task(recorder.report_health())]
+                running = [tasks.create_task(recorder.run(stop)), tasks.create_task(recorder.report_health())]
                 await stop.wait()
                 for task in running:
                     task.cancel()
@@ -87,12 +87,13 @@ class _Recorder:
         self._collecting: tuple[Windows, Payouts, FeedChain, FeedChain] | None = None
         self._writing: asyncio.Future[None] | None = None
 
-    async def run(self) -> None:
+    async def run(self, stop: asyncio.Event) -> None:
         reason = "the recorder was not running"
-        while True:
+        while not stop.is_set():
             try:
                 await self._begin(reason)
-                reason = await self._collect()
+                # In a task of its own: before Python 3.13 a failed task group leaves its task cancelling.
+                reason = await asyncio.create_task(self._collect())
                 log.warning("recording was interrupted: %s", reason)
             except Interrupted:
                 pass  # the gap is not written yet, so its reason still stands

@@ -77,14 +77,14 @@ class Relay:
         line.parser.check_missing(recv_ms, self._parsed)
         self._route(line, recv_ms)
 
-    def drop(self, line: Line, reason: str, recv_ms: int, since_ms: int | None = None) -> None:
+    def drop(self, line: Line, reason: str, recv_ms: int, since_ms: int) -> None:
         if line.fault:
             return
         line.fault = reason
         self._lines.remove(line)
         if line is not self.driver:
             return
-        since_ms = min(self.complete_until_ms, since_ms or recv_ms)
+        since_ms = min(self.complete_until_ms, since_ms)
         if ready := [other for other in self._lines if other.parser.known]:
             self._take_over(
                 max(ready, key=lambda other: other.parser.levels.newest_ms), reason, since_ms, recv_ms

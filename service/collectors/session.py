@@ -4,11 +4,13 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Final, TypeVar
+from urllib.parse import quote
 
 from ...engine.events import EventBuffer
 from ...engine.notes import Gap
 from ...engine.series import Series
-from ...storage.wire.listings import Listing, read_listing
+from ...storage.wire.listings import Listing, Payout, read_listing, read_resolution
+from ...storage.wire.prices import TWAP_S
 from ...storage.wire.unparsed import UnparsedLog, WireError
 from .health import FeedHealth, FeedState, Health
 from .settings import Endpoints, FeedKeys, RecorderSettings
@@ -30,7 +32,7 @@ class Session:
     timeline: Timeline
     unparsed: UnparsedLog
     health: Health
-    twap_s: int  # what the latest window settles on
+    twap_s: int = TWAP_S  # what the running window settles on
     out: EventBuffer = field(default_factory=EventBuffer)
     heard_ms: dict[str, int] = field(default_factory=dict[str, int])  # each feed's latest data
 
@@ -54,7 +56,7 @@ class Session:
         log.warning("gap in %s: %s", self.series.slug(window) if window else source, gap.reason)
 
     async def fetch(self, service: Service, path: str, read: Callable[[bytes], T]) -> T | None:
-        """What `read` makes of a reply. None if there is none, or it is not understood. Raises Unreachable."""
+        """What `read` makes of a reply. None if it is absent or not understood. Raises Unreachable."""
         try:
             body = await self.http.get(service, path)
         except Unreachable as error:
@@ -85,3 +87,8 @@ class Session:
             if listing and listing.rules.start_s == window:
                 return listing
         return None
+
+    async def resolution(self, listing: Listing) -> Payout | None:
+        """The payout according to the Data API. Raises Unreachable."""
+        path = f"/v2/resolutions?condition={quote(listing.rules.condition_id, safe='')}"
+        return await self.fetch("data", path, lambda body: read_resolution(body, listing))

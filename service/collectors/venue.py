@@ -74,6 +74,9 @@ class Http:
                         raise Unreachable("the reply is too large")
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             raise Unreachable(str(error) or type(error).__name__) from error
+        finally:
+            if (task := asyncio.current_task()) and task.cancelling():  # httpx can swallow a cancellation
+                raise asyncio.CancelledError
         if reply.status_code == httpx.codes.NOT_FOUND:
             return None
         if not reply.is_success:

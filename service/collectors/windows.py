@@ -28,6 +28,10 @@ PING_S: Final = 10
 MAX_RECONNECT_WAIT_S: Final = 5
 
 
+def subscription(rules: Rules) -> object:
+    return {"type": "market", "assets_ids": [rules.up_id, rules.down_id], "custom_feature_enabled": True}
+
+
 class _Connection:
     def __init__(self, session: Session, relay: Relay, rules: Rules) -> None:
         self.line = relay.open()
@@ -36,9 +40,11 @@ class _Connection:
         self._health = session.feed(SOURCE)
         self._start_ms = rules.start_s * 1000
         self._silence = Silence(SILENCE_S)
+        self._has_answered = False
 
     def on_frame(self, frame: bytes) -> None:
         self._health.frames += 1
+        self._has_answered = True
         self._relay.feed(self.line, frame, self._session.timeline.stamp_ms())
         if self.line.fault:
             raise Dropped(self.line.fault)
@@ -48,10 +54,8 @@ class _Connection:
         self._relay.check(self.line, now_ms)
         if self.line.fault:
             raise Dropped(self.line.fault)
-        if not parser.known:
-            self._silence.check(0)
-        elif now_ms >= self._start_ms:  # before its start, a window's book may well be quiet
-            self._silence.check(parser.heard_ms())
+        if now_ms >= self._start_ms or not self._has_answered:  # before its start, a book may well be quiet
+            self._silence.check(parser.heard_ms() if parser.known else 0)
 
 
 class Windows:
@@ -123,16 +127,14 @@ class Windows:
 
     async def _keep_socket(self, relay: Relay, rules: Rules) -> None:
         session = self._session
-        greeting = {
-            "type": "market",
-            "assets_ids": [rules.up_id, rules.down_id],
-            "custom_feature_enabled": True,
-        }
 
         async def connection() -> None:
             listener = _Connection(session, relay, rules)
-            self._fault = str(await listen(session, session.endpoints.market, [greeting], listener, PING_S))
-            relay.drop(listener.line, self._fault, self._timeline.stamp_ms())
+            self._fault = str(
+                await listen(session, session.endpoints.market, [subscription(rules)], listener, PING_S)
+            )
+            line = listener.line
+            relay.drop(line, self._fault, self._timeline.stamp_ms(), line.parser.heard_ms())
             if self._timeline.now_ms() >= rules.end_s * 1000:
                 await asyncio.Event().wait()  # what is left of the window cannot be had any more
             session.feed(SOURCE).reconnects += 1

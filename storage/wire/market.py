@@ -74,6 +74,8 @@ class MarketParser:
         self._tokens = {rules.up_id: _Token(True), rules.down_id: _Token(False)}
         self._trades: dict[tuple[object, ...], None] = {}
         self._awaiting = False  # some sequence number is missing
+        self._whole_until_ms = 0  # the venue's time of the last change before that
+        self._known_at_ms = 0
 
     def heard_ms(self) -> int:
         """When the quieter token's book was last spoken of."""
@@ -113,16 +115,15 @@ class MarketParser:
 
     def lose(self, reason: str, recv_ms: int, out: EventBuffer) -> None:
         """Mark a gap, and forget the book until the next snapshot."""
-        tokens = self._tokens.values()
         if self.known:
-            missed_ms = [at_ms for token in tokens for at_ms in token.sequence.missing.values()]
-            since_ms = min(recv_ms, max(token.heard_ms for token in tokens), *missed_ms)
+            whole_until_ms = self._whole_until_ms if self._awaiting else self.levels.newest_ms
+            since_ms = min(recv_ms, max(whole_until_ms, self._known_at_ms))
             out.add_note(Gap(SOURCE, reason, since_ms), recv_ms, self._window)
-        self.known = False
+        self.known = self._awaiting = False
         lost, self.levels = self.levels, Levels()
         if lost.newest_ms <= recv_ms:  # an older snapshot, still on its way, must not end the gap
             self.levels.snapshot_ms = max(lost.newest_ms, lost.snapshot_ms)
-        for token in tokens:
+        for token in self._tokens.values():
             token.sequence = Sequence()
 
     def write_book(self, recv_ms: int, out: EventBuffer) -> None:
@@ -152,8 +153,8 @@ class MarketParser:
             slot = price if (change.side == "BUY") is token.is_up else price + ASKS
             if change.epoch and self._check_sequence:
                 in_turn = token.sequence.change(change.epoch, change.seq, slot, recv_ms)
-                if token.sequence.missing:
-                    self._awaiting = True
+                if token.sequence.missing and not self._awaiting:
+                    self._awaiting, self._whole_until_ms = True, levels.newest_ms
                 if not in_turn and venue_ms <= levels.newest_ms:
                     continue
             size = int(change.size * MICRO + 0.5)
@@ -213,7 +214,7 @@ class MarketParser:
         if message.tick_size:
             self._set_tick(message.tick_size, message, recv_ms, out)
         if not self.known:
-            self.known, self.opened_ms = True, venue_ms
+            self.known, self.opened_ms, self._known_at_ms = True, venue_ms, recv_ms
             self.write_book(recv_ms, out)
         elif not self._sampled:
             if is_new and not edits:  # restating a level tells the engine that the book is not stale

@@ -33,10 +33,10 @@ class Sequence:
         self._slot_seqs: dict[int, int] = {}
 
     def snapshot(self, epoch: str, seq: Seq) -> bool:
-        """A snapshot holds every change up to its own number. False if later changes are already here."""
+        """A snapshot sets the baseline. False if later changes are already here."""
         number = _number(seq)
         self._enter(epoch, number)
-        self.missing = {lost: at_ms for lost, at_ms in self.missing.items() if lost > number}
+        self.missing.pop(number, None)  # in case snapshots use up a number
         self._last = max(self._last, number)
         return number == self._last
 

@@ -1,6 +1,6 @@
 """An event loop on which waiting takes no time, for a recorder and a sandbox that share it.
 
-Loopback delivers within the sending call, so when no socket is ready nothing can happen before the next timer.
+Loopback delivers within the sending call, so with no socket ready nothing happens before the next timer.
 """
 
 import asyncio
