@@ -7,7 +7,7 @@ from typing import Final
 from .clock import Clock
 from .sandbox.faults import Faults
 from .sandbox.server import run
-from .sandbox.source import RecordedMarket
+from .sandbox.recorded import RecordedMarket
 from .sandbox.synthetic import PLANTED_EDGE, SyntheticMarket
 from .workspace import Workspace
 

@@ -90,4 +90,4 @@ class Workspace:
         """A fresh report on a study's forward log, which is also archived."""
         from .reports.forward import forward_report
 
-        return forward_report(self.home, self.ledger, study, series=self.series, now_ms=self.now_ms())
+        return forward_report(self.home, self.db, study, series=self.series, now_ms=self.now_ms())

@@ -85,10 +85,8 @@ def verify(home: HomeOption = None, as_json: JsonOption = False) -> None:
     with progress_bars() as progress, redirect_stdout(sys.stderr):
         found = verify(workspace(home), partial(progress, "Verifying"))
     compared = f"{found.windows:,} windows, {found.orders:,} orders and {found.fills:,} fills"
-    lines = [
-        f"The log and the recordings {'agree' if found.agree else 'are NOT shown to agree'}: {compared} compared."
-    ]
-    lines += found.differences
+    finding = "agree" if found.agree else "are NOT shown to agree"
+    lines = [f"The log and the recordings {finding}: {compared} compared.", *found.differences]
     if found.different > len(found.differences):
         lines.append(f"... and {found.different - len(found.differences):,} more differences.")
     lines += [f"Not comparable: {run}." for run in found.not_comparable]

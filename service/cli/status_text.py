@@ -7,13 +7,11 @@ from ..status import Status
 
 def describe(status: Status) -> str:
     coverage = "" if status.coverage is None else f", {status.coverage:.1%} of the last day covered"
+    kinds = f"{status.imported:,} imported, {status.unsettled:,} await a payout"
     rows = [
         ("Home", status.home + (" (synthetic demo)" if status.synthetic else "")),
         ("Service", "running" if status.running else "not running"),
-        (
-            "Windows",
-            f"{status.windows:,} ({status.imported:,} imported, {status.unsettled:,} await a payout){coverage}",
-        ),
+        ("Windows", f"{status.windows:,} ({kinds}){coverage}"),
         ("Fills", f"{status.fills:,}"),
         ("Reports", f"{status.reports:,}"),
         ("Trials", f"{status.trials:,}"),

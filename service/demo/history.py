@@ -25,7 +25,7 @@ def claim(home: Home) -> None:
         for held in (home.config, home.database, home.journal, home.recordings, home.reports):
             if held.exists():
                 raise UserError(
-                    f"{home.root} holds real data ({held.name}), and the demo would mix synthetic data into it. "
+                    f"{home.root} holds real data ({held.name}), and the demo would add synthetic data. "
                     "Give --home an empty folder, or leave --home out."
                 )
         home.root.mkdir(parents=True, exist_ok=True)

@@ -83,7 +83,7 @@ class _Verifier:
             if run.fill_model != str(FILL_MODEL):
                 self._done.update(span)
                 result.not_comparable.append(
-                    f"run {run.id}, {len(span):,} windows: fill model {run.fill_model}, and this is {FILL_MODEL}"
+                    f"run {run.id} ({len(span):,} windows) used fill model {run.fill_model}, not {FILL_MODEL}"
                 )
         now_ms = max([self._rerun(run) for run in self._runs if run.fill_model == str(FILL_MODEL)], default=0)
         for window in sorted((windows | self._replayed.keys()) - self._done):

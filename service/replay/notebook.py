@@ -115,7 +115,7 @@ def _reference(strategy: type[Strategy]) -> str:
             return name
     if strategy.__module__ == "__main__":
         raise UserError(
-            f"{strategy.__name__} is defined in this script or notebook, but the ledger stores each trial's source. "
-            f'Put it in a file of its own (%%writefile mine.py), then call replay("mine.py:{strategy.__name__}").'
+            f"{strategy.__name__} is defined here, but the ledger stores each trial's source file. "
+            f'Put it in a file (%%writefile mine.py), then call replay("mine.py:{strategy.__name__}").'
         )
     return f"{inspect.getfile(strategy)}:{strategy.__name__}"

@@ -91,7 +91,7 @@ class StudyReplay:
             results = replayer.run(self._folder / kind, specs, partial(self.progress, "Replaying"))
             return replay_report(
                 space.home,
-                space.ledger,
+                space.db,
                 self.plan.name,
                 results,
                 series=space.series,

@@ -68,7 +68,7 @@ class Code:
                 n.name for n in ast.parse(self.sources[self.entry]).body if isinstance(n, ast.ClassDef)
             ]
             raise UserError(
-                f"{self.entry} has no class {self.class_name}. It defines: {', '.join(classes) or 'no class'}."
+                f"{self.entry} has no class {self.class_name}. It has: {', '.join(classes) or 'no class'}."
             )
         strategy = getattr(module, self.class_name)
         if not (isinstance(strategy, type) and issubclass(strategy, Strategy)):
