@@ -64,20 +64,22 @@ def doubling(rng, windows, doublings=7):
     return World(pnl / 2**doublings)
 
 
-def volatility_clusters(rng, windows):
+def volatility_clusters(rng, windows, cents=0):
     """All stakes swell and shrink together, by a factor of ten or more, over about half a day."""
     memory = np.exp(-np.arange(3 * DAY) / (DAY / 2))
     level = np.convolve(
         rng.standard_normal(windows + len(memory) - 1), memory / np.linalg.norm(memory), "valid"
     )
-    return World(buy(rng, windows) * np.minimum(1, 0.25 * np.exp(0.7 * level)).astype(np.float32)[:, None])
+    world = one_signal_in_ten(rng, windows, cents=cents) if cents else World(buy(rng, windows))
+    world.pnl *= np.minimum(1, 0.25 * np.exp(0.7 * level)).astype(np.float32)[:, None]
+    return world
 
 
-def regimes(rng, windows, cents, hours, signals=SIGNALS, per_signal=PER_SIGNAL):
+def regimes(rng, windows, cents, hours, signals=SIGNALS, **sharing):
     """Each signal has an edge of its own, whose sign flips at random: ten chances of a lucky spell."""
     flips = rng.random((windows, signals)) < 1 / (hours * 12)
     sign = 1 - 2 * ((np.cumsum(flips, axis=0) + rng.integers(2, size=signals)) % 2)
-    return World(buy(rng, windows, edge=sign * cents / 100, signals=signals, per_signal=per_signal))
+    return World(buy(rng, windows, edge=sign * cents / 100, signals=signals, **sharing))
 
 
 def weekly_tinkering(rng, windows):
@@ -96,9 +98,20 @@ def weekly_tinkering(rng, windows):
     return World(pnl, weights=weights, registered=registered)
 
 
-def one_signal_in_ten(rng, windows, price=0.5, cents=4.0):
+def one_signal_in_ten(rng, windows, price=0.5, cents=4.0, **sharing):
     has_edge = np.arange(SIGNALS) == rng.integers(SIGNALS)
-    return World(buy(rng, windows, price, has_edge * cents / 100), np.repeat(has_edge, PER_SIGNAL))
+    return World(buy(rng, windows, price, has_edge * cents / 100, **sharing), np.repeat(has_edge, PER_SIGNAL))
+
+
+def small_and_seldom(rng, windows):
+    """An 8-cent edge in one signal; each trades one window in four, for a fifth of `max_loss`."""
+    world = one_signal_in_ten(rng, windows, cents=8)
+    world.pnl *= np.repeat(rng.random((windows, SIGNALS)) < 0.25, PER_SIGNAL, axis=1) * np.float32(0.2)
+    return world
+
+
+def lone_variant(rng, windows, price):
+    return World(buy(rng, windows, price, signals=1, per_signal=1))
 
 
 def shared_edge(rng, windows):
@@ -113,3 +126,25 @@ def eaten_by_fees(rng, windows):
 def edge_ends(rng, windows, day, cents_after):
     edge = np.where(np.arange(windows) < day * DAY, 0.04, cents_after / 100)[:, None]
     return World(buy(rng, windows, edge=edge, signals=1, per_signal=VARIANTS), np.ones(VARIANTS, bool))
+
+
+def redrawn_quotes(rng, windows, quotes, pay_spread):
+    """Real (bid, ask) quotes of Up, repeated to length, with each outcome drawn from the mid.
+
+    Variants buy the favourite or the underdog when the favourite's mid lies in one of a hundred bands.
+    """
+    bid, ask = np.resize(np.roll(quotes, rng.integers(len(quotes)), axis=0), (windows, 2)).T
+    favourite = np.maximum(bid + ask, 2 - bid - ask) / 2
+    chance = np.stack([favourite, 1 - favourite], axis=1)
+    wins = (rng.random(windows) < favourite)[:, None] == [True, False]
+    profit = (wins / (chance + pay_spread * (ask - bid)[:, None] / 2) - 1).astype(np.float32)
+    lowest = np.repeat(np.linspace(0.5, 0.95, 10), 10)
+    highest = lowest + (1 - lowest) * np.tile(np.linspace(0.1, 1, 10), 10)
+    in_band = (lowest <= favourite[:, None]) & (favourite[:, None] <= highest)
+    return World((profit[:, :, None] * in_band[:, None, :]).reshape(windows, -1))
+
+
+def variants_with(days, cents, seed=0):
+    """Independent variants at even odds, each with its own edge in cents."""
+    edge = np.asarray(cents) / 100
+    return buy(np.random.default_rng(seed), round(days * DAY), edge=edge, signals=len(cents), per_signal=1)

@@ -118,8 +118,8 @@ def stability(case: Candidate) -> Check:
     needed = required_log_odds(results.criteria, results.shares[case.column])
     meaning = (
         f"A steady edge explains its results {odds(found)} times as well as one that changes sign about "
-        f"every {24 * spell_days(results.criteria):.3g} hours and averages zero. It must do so {odds(needed)} "
-        "times as well. The figures are powers of ten."
+        f"every {24 * spell_days(results.criteria):.3g} hours and averages zero. It must do so "
+        f"{odds(needed)} times as well. The figures are powers of ten."
     )
     return measured("stability", found >= needed, found / LOG_10, needed / LOG_10, meaning)
 

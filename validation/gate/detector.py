@@ -18,9 +18,9 @@ _LOWEST_ALARM_LEVEL = math.log(20)
 class Detector:
     """The drawdown, in logarithms, of a bettor who stakes `bet` on the variant.
 
-    While the edge is at least the one for which `bet` is the Kelly stake, the inverse of that bettor's capital
-    is a supermartingale, whatever the shape of the results. Its drawdown is then Page's CUSUM of "the edge is
-    gone" against "the edge holds".
+    While the edge is at least the one for which `bet` is the Kelly stake, the inverse of that bettor's
+    capital is a supermartingale, whatever the shape of the results. Its drawdown is then Page's CUSUM of
+    "the edge is gone" against "the edge holds".
     """
 
     bet: float

@@ -104,8 +104,8 @@ class Judgement:
 
     @property
     def unlocks(self) -> Literal["venue", "sandbox"] | None:
-        """Where `variant` may trade live."""
-        if not self.go or self.standing.go is None:
+        """Where `variant` may trade live. A GO on a bare matrix, of unknown source, unlocks nothing."""
+        if not self.go or self.standing.go is None or all(check.name != "source" for check in self.checks):
             return None
         return "venue" if self.standing.go.source == "forward" else "sandbox"
 

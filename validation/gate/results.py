@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..inputs import Matrix
+from ..inputs import Matrix, at_least
 from ..selection.cscv import Cscv
 from ..selection.plateau import Grid
 from ..sums import BlockSums
@@ -63,6 +63,9 @@ class Results:
         for name in ("weights", "variants", "eligible"):
             if (values := getattr(self, name)) is not None and len(values) != columns:
                 raise ValueError(f"{name} has {len(values)} entries, but pnl has {columns} variants.")
+        if self.variants is not None and len(set(self.variants)) < columns:
+            raise ValueError("Two variants have the same name. Give each its own.")
+        at_least(0, trials=self.trials, windows_behind=self.windows_behind)
         if np.shape(self.max_loss) not in ((), (columns,)):
             raise ValueError(f"max_loss must be one amount, or one for each of the {columns} variants.")
         if self.grid is not None and len(self.grid.places) != columns:

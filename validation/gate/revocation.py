@@ -18,7 +18,9 @@ def review(results: Results, evidence: Evidence, standing: Standing) -> tuple[St
     go, restarts = standing.go, _adverse_changes(results)
     endings: list[Restart] = []
     if go:
-        endings = [change for change in restarts if change[0] >= go.since_window]
+        # A GO's evidence began after every change known when it was given, so any later one is news.
+        counted_from = results.first_window if standing.restart_window is None else standing.restart_window
+        endings = [change for change in restarts if change[0] > counted_from]
         endings += _endings(results, evidence, go)
         if not endings:
             return standing, None
@@ -48,6 +50,8 @@ def _worsening(before: Rules, after: Rules) -> str | None:
 
 def _endings(results: Results, evidence: Evidence, go: Go) -> list[Restart]:
     now = max(results.end_window, go.since_window)
+    if results.end_window < go.since_window:
+        return [(now, "windows that earned it are missing from the results")]
     if go.source != results.source:
         return [(now, "the windows now come from another venue")]
     if go.variant not in results.names or not results.allowed[column := results.names.index(go.variant)]:

@@ -57,8 +57,6 @@ def judge(
     (True, 1)
     """
     labels: Any = getattr(pnl, "columns", None)
-    if labels is not None and len(set(labels)) < len(labels):
-        raise ValueError("Two columns of pnl have the same label. Give each variant its own.")
     results = Results(
         pnl=as_matrix(pnl),
         max_loss=np.asarray(max_loss, np.float64),
@@ -204,7 +202,8 @@ def _room_for_an_edge(look: Look) -> Check:
     if not hopeful and results.open_rows.mean() > criteria.max_unsettled:
         return inapplicable("upper_bound", "Too many windows await their payout to rule an edge out.")
     meaning = (
-        f"{hopeful:,} of {np.count_nonzero(field):,} variants may still have an edge of {criteria.min_edge:g} "
-        "or more, measured as mean profit over the typical swing of a traded window. None left means NO_GO."
+        f"{hopeful:,} of {np.count_nonzero(field):,} variants may still have an edge of "
+        f"{criteria.min_edge:g} or more, as mean profit over the typical swing of a traded window. "
+        "None left means NO_GO."
     )
     return measured("upper_bound", hopeful > 0, best, criteria.min_edge, meaning)
