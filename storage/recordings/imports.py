@@ -64,6 +64,9 @@ class Import:
             with (self._staging / f"{slot_s}.spill").open("ab") as spill:
                 spill.write(journal.encode_batch(piece, 0))
 
+    def windows_with_book(self) -> frozenset[int]:
+        return frozenset(self._with_book)
+
     def commit(self, progress: Callable[[int, int], None] | None = None) -> Added:
         held = {info.start_s: info for info in self._recordings.catalog()}
         offered = self._offered - {0}

@@ -1,0 +1,1 @@
+"""Readers of files made elsewhere: quote tables, captures and trade logs."""
