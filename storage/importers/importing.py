@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...engine.errors import UserError
-from ...engine.events import Kind
 from ...engine.series import Series
 from ...engine.units import MICRO
 from ..home import Home
@@ -54,11 +53,14 @@ def import_paths(
         with Import(home, series) as batch:
             for events in captures.read_captures(captured, series, capture_renames, tally, tell):
                 batch.add(events)
-            booked = batch.windows_with_book()  # a table of the same window would only blur its capture
-            for start_s, events in quotes.read_quotes(
-                tables, series, table_renames, batch.scratch, tally, tell
-            ):
-                batch.add(events[events.rows["kind"] == Kind.PAYOUT] if start_s in booked else events)
+            starts = quotes.sort_quotes(tables, series, table_renames, batch.scratch, tally, tell)
+            with_book = batch.windows_with_book()
+            for done, start_s in enumerate(starts, 1):
+                rows = quotes.sorted_quotes(batch.scratch, start_s)
+                if start_s not in with_book:  # a table of the same window would only blur its capture
+                    batch.add(quotes.market_events(start_s, rows, series, tally))
+                batch.add(quotes.outcome_events(start_s, rows, series, tables))
+                tell("Building windows", done, len(starts))
             added = batch.commit(lambda done, total: tell("Storing", done, total))
     except OSError as error:
         raise UserError(

@@ -1,6 +1,6 @@
 """Quote tables: each row is a snapshot of the Up token's best prices."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Final
 
@@ -42,15 +42,15 @@ _OUTCOMES: Final = {"up": 1, "down": 0, "yes": 1, "no": 0, "1": 1, "0": 0, "true
 _QUOTE: Final = np.dtype([(name, "f8") for name in list(NAMES)[2:]] + [("line", "f8"), ("file", "f8")])
 
 
-def read_quotes(
+def sort_quotes(
     files: Sequence[Path],
     series: Series,
     renames: Mapping[str, str],
     scratch: Path,
     tally: Tally,
     progress: Progress,
-) -> Iterator[tuple[int, Events]]:
-    """Window by window. Rows may come in any order, so they are first sorted into files under `scratch`."""
+) -> list[int]:
+    """Rows may come in any order, so they first go into a file for each window. Gives the windows' starts."""
     known, starts = known_keys(NAMES, renames), set[int]()
     for number, path in enumerate(files):
         ours = inside = 0
@@ -73,12 +73,15 @@ def read_quotes(
                 f"{path}: {ours - inside:,} of {ours:,} timestamps lie outside their slug's window. "
                 "Write times in UTC or with their offset, and end each slug with the window's start."
             )
-    for done, start_s in enumerate(sorted(starts), 1):
-        spill = scratch / f"{start_s}.quotes"
-        quotes = np.fromfile(spill, _QUOTE)
-        spill.unlink()
-        yield start_s, _window(start_s, quotes, series, files, tally)
-        progress("Building windows", done, len(starts))
+    return sorted(starts)
+
+
+def sorted_quotes(scratch: Path, start_s: int) -> Rows:
+    """One window's rows in order of time. Its file is used up."""
+    spill = scratch / f"{start_s}.quotes"
+    quotes = np.fromfile(spill, _QUOTE)
+    spill.unlink()
+    return quotes.take(np.argsort(quotes["timestamp"], kind="stable"))
 
 
 def _parse(
@@ -126,12 +129,11 @@ def _cells(table: Table, name: str, column: str) -> Floats:
     return values
 
 
-def _window(start_s: int, quotes: Rows, series: Series, files: Sequence[Path], tally: Tally) -> Events:
+def market_events(start_s: int, quotes: Rows, series: Series, tally: Tally) -> Events:
     start_ms, end_ms = start_s * 1000, (start_s + series.duration_s) * 1000
-    up_pays = _outcome(quotes, series.slug(start_s), files)
     near = (quotes["timestamp"] >= start_ms - _MARGIN_MS) & (quotes["timestamp"] <= end_ms + _MARGIN_MS)
     tally.skipped_rows["far from their window"] += int(np.count_nonzero(~near))
-    quotes = quotes.take(np.flatnonzero(near)[np.argsort(quotes["timestamp"][near], kind="stable")])
+    quotes = quotes.take(np.flatnonzero(near))
     # Nothing can have been received before it was stamped.
     ahead_ms = np.nan_to_num(np.fmax(quotes["quote_time"], quotes["spot_time"]) - quotes["timestamp"])
     shift_ms = int(np.quantile(ahead_ms, 0.99, method="higher").clip(0)) if len(quotes) else 0
@@ -152,23 +154,21 @@ def _window(start_s: int, quotes: Rows, series: Series, files: Sequence[Path], t
         known_ms = max(int(received_ms[at]), start_ms + STRIKE_KNOWN_MS)
         price = round(quotes["price_to_beat"][at] * SPOT_SCALE)
         tail.add(Kind.STRIKE, known_ms, venue_ms=start_ms, window=start_s, side=Feed.IMPORTED, price=price)
-    if up_pays is not None:
-        known_ms, claimed = end_ms + OUTCOME_KNOWN_MS, Authority.CLAIMED
-        tail.add(Kind.PAYOUT, known_ms, window=start_s, side=claimed, price=up_pays, size=MICRO - up_pays)
     return Events.concat([head.take(), Events(_spots(quotes, received_ms)), Events(books), tail.take()])
 
 
-def _outcome(quotes: Rows, slug: str, files: Sequence[Path]) -> int | None:
-    stated = np.flatnonzero(~np.isnan(quotes["outcome"]))
-    if not len(stated):
-        return None
-    first = quotes["outcome"][stated[0]]
-    for other in quotes[stated[quotes["outcome"][stated] != first][:1]]:
+def outcome_events(start_s: int, quotes: Rows, series: Series, files: Sequence[Path]) -> Events:
+    out, stated = EventBuffer(), np.flatnonzero(~np.isnan(quotes["outcome"]))
+    outcomes = quotes["outcome"][stated]
+    for other in quotes[stated[outcomes != outcomes[:1]][:1]]:
         raise UserError(
-            f"{files[int(other['file'])]}, line {int(other['line'])}: {slug} has both outcomes. "
-            "The outcome column must hold the side that won, or be empty."
+            f"{files[int(other['file'])]}, line {int(other['line'])}: {series.slug(start_s)} has both "
+            "outcomes. The outcome column must hold the side that won, or be empty."
         )
-    return int(first) * MICRO
+    if len(stated):
+        known_ms, up = (start_s + series.duration_s) * 1000 + OUTCOME_KNOWN_MS, int(outcomes[0]) * MICRO
+        out.add(Kind.PAYOUT, known_ms, window=start_s, side=Authority.CLAIMED, price=up, size=MICRO - up)
+    return out.take()
 
 
 def _books(

@@ -1,0 +1,6 @@
+"""Reading and auditing the trade logs of other people's bots."""
+
+from .reading import read_trade_logs
+from .result import Finding, Reading, TradeLog, Trades
+
+__all__ = ["Finding", "Reading", "TradeLog", "Trades", "read_trade_logs"]
