@@ -12,61 +12,54 @@ from .results import Bools, Floats, Ints
 
 
 @njit(inline="always")
-def _cell(value: float) -> tuple[float, float]:
-    """What a cell adds to a total and to a count: nothing, if it is NaN."""
+def _cell(value: float) -> tuple[float, float, float]:
+    """What a cell adds to the total, the count and the losses: nothing, if it is NaN."""
     present = value == value
-    return (np.float64(value) if present else 0.0), (1.0 if present else 0.0)
+    return (np.float64(value) if present else 0.0), (1.0 if present else 0.0), (1.0 if value < 0 else 0.0)
 
 
 @njit(cache=True)
-def _add_rows(
-    first: Matrix,
-    second: Matrix,
-    third: Matrix,
-    fourth: Matrix,
-    count: Floats,
-    total: Floats,
-    squares: Floats,
-) -> None:
+def _add_rows(first: Matrix, second: Matrix, third: Matrix, fourth: Matrix, sums: Floats, block: int) -> None:
+    count, total, squares, losses = sums[0, block], sums[1, block], sums[2, block], sums[3, block]
     for column in range(len(first)):
-        a, a_count = _cell(first[column])
-        b, b_count = _cell(second[column])
-        c, c_count = _cell(third[column])
-        d, d_count = _cell(fourth[column])
+        a, a_count, a_lost = _cell(first[column])
+        b, b_count, b_lost = _cell(second[column])
+        c, c_count, c_lost = _cell(third[column])
+        d, d_count, d_lost = _cell(fourth[column])
         count[column] += a_count + b_count + c_count + d_count
         total[column] += a + b + c + d
         squares[column] += a * a + b * b + c * c + d * d
+        losses[column] += a_lost + b_lost + c_lost + d_lost
 
 
 @njit(cache=True, nogil=True)
-def sum_along_rows(pnl: Matrix, edges: Ints, count: Floats, total: Floats, squares: Floats) -> None:
-    """Add the rows between each pair of edges into that block's sums, skipping NaN."""
+def sum_along_rows(pnl: Matrix, edges: Ints, sums: Floats) -> None:
+    """Add the rows between each pair of edges into that block's count, total, squares and losses."""
     blank = np.full(pnl.shape[1], np.nan)
     for block in range(len(edges) - 1):
-        sums = count[block], total[block], squares[block]
         # Memory delivers four distant stretches at once twice as fast as one.
-        start, quarter = edges[block], (edges[block + 1] - edges[block]) // 4
-        for row in range(start, start + quarter):
-            _add_rows(pnl[row], pnl[row + quarter], pnl[row + 2 * quarter], pnl[row + 3 * quarter], *sums)
-        for row in range(start + 4 * quarter, edges[block + 1]):
-            _add_rows(pnl[row], blank, blank, blank, *sums)
+        start, apart = edges[block], (edges[block + 1] - edges[block]) // 4
+        for row in range(start, start + apart):
+            _add_rows(pnl[row], pnl[row + apart], pnl[row + 2 * apart], pnl[row + 3 * apart], sums, block)
+        for row in range(start + 4 * apart, edges[block + 1]):
+            _add_rows(pnl[row], blank, blank, blank, sums, block)
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc"})
-def sum_along_columns(pnl: Matrix, edges: Ints, count: Floats, total: Floats, squares: Floats) -> None:
+def sum_along_columns(pnl: Matrix, edges: Ints, sums: Floats) -> None:
     """The same for a matrix that lies in memory by column, as a DataFrame's does."""
     for column in range(pnl.shape[1]):
         for block in range(len(edges) - 1):
             values = pnl[edges[block] : edges[block + 1], column]
-            block_count = block_total = block_squares = 0.0
+            count = total = squares = losses = 0.0
             for row in range(len(values)):
-                value, present = _cell(values[row])
-                block_count += present
-                block_total += value
-                block_squares += value * value
-            count[block, column] = block_count
-            total[block, column] = block_total
-            squares[block, column] = block_squares
+                value, present, lost = _cell(values[row])
+                count += present
+                total += value
+                squares += value * value
+                losses += lost
+            for table, summed in enumerate((count, total, squares, losses)):
+                sums[table, block, column] = summed
 
 
 @njit(cache=True, nogil=True)

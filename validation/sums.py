@@ -14,6 +14,7 @@ from .results import Bools, Floats, Ints
 
 # Below this share of the mean square, a variance is the rounding error of a constant series.
 CONSTANT_BELOW = 1e-10
+MIN_WINDOWS = 20  # below this, nothing is inferred about a variant
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +47,16 @@ class Moments:
 
     @property
     def best(self) -> int | None:
-        """The column with the highest Sharpe, if any has one."""
-        sharpe = self.sharpe
-        return None if np.isnan(sharpe).all() else int(np.nanargmax(sharpe))
+        """The column with the highest Sharpe, if any has one.
+
+        Where some ran for less time, each Sharpe is weighed by the root of its windows, and one of fewer than
+        `MIN_WINDOWS` comes last: otherwise the youngest would win on noise.
+        """
+        weighed = self.sharpe * np.sqrt(self.count)
+        seasoned = np.where(self.count >= MIN_WINDOWS, weighed, np.nan)
+        return next(
+            (int(np.nanargmax(each)) for each in (seasoned, weighed) if not np.isnan(each).all()), None
+        )
 
     def without_sharpe(self) -> dict[int, str]:
         """The columns that have no Sharpe, and why."""
@@ -64,8 +72,9 @@ class Moments:
 class BlockSums:
     """Sums over consecutive blocks of windows. Any diagnostic of a matrix takes these in its place.
 
-    `count`, `total` and `squares` are blocks x variants. `rows` is each block's length, and `recorded` how
-    many of those rows hold any result. A diagnostic can then cut time only between blocks.
+    `count`, `total`, `squares` and the number of `losses` are blocks x variants. `rows` is each block's
+    length, and `recorded` how many of those rows hold any result. A diagnostic can then cut time only between
+    blocks.
 
     >>> old, new = BlockSums.of([[1.0], [2.0]], rows=2), BlockSums.of([[3.0, 5.0]], rows=2)
     >>> BlockSums.concat([old, new]).moments.mean.tolist()
@@ -77,6 +86,7 @@ class BlockSums:
     count: Floats
     total: Floats
     squares: Floats
+    losses: Floats
 
     @classmethod
     def of(cls, pnl: ArrayLike, rows: int = 48) -> "BlockSums":
@@ -90,7 +100,7 @@ class BlockSums:
         """Join stretches of time in order. Columns that a part lacks were not running then."""
         width = max(part.total.shape[1] for part in parts)
 
-        def stack(tables: list[Floats]) -> Floats:
+        def stack(tables: Sequence[Floats]) -> Floats:
             return np.concatenate(
                 [t if t.shape[1] == width else np.pad(t, ((0, 0), (0, width - t.shape[1]))) for t in tables]
             )
@@ -98,21 +108,21 @@ class BlockSums:
         return cls(
             np.concatenate([part.rows for part in parts]),
             np.concatenate([part.recorded for part in parts]),
-            stack([part.count for part in parts]),
-            stack([part.total for part in parts]),
-            stack([part.squares for part in parts]),
+            *map(stack, zip(*(part.tables for part in parts), strict=True)),
         )
+
+    @property
+    def tables(self) -> tuple[Floats, ...]:
+        return self.count, self.total, self.squares, self.losses
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, blocks: slice | Bools) -> "BlockSums":
-        tables = self.count[blocks], self.total[blocks], self.squares[blocks]
-        return BlockSums(self.rows[blocks], self.recorded[blocks], *tables)
+        return BlockSums(self.rows[blocks], self.recorded[blocks], *(table[blocks] for table in self.tables))
 
     def columns(self, variants: Ints | Bools | slice) -> "BlockSums":
-        tables = self.count[:, variants], self.total[:, variants], self.squares[:, variants]
-        return BlockSums(self.rows, self.recorded, *tables)
+        return BlockSums(self.rows, self.recorded, *(table[:, variants] for table in self.tables))
 
     @cached_property
     def moments(self) -> Moments:
@@ -139,16 +149,16 @@ def row_edges(steps: Steps) -> Ints:
 
 def sum_between(steps: Steps, edges: Ints) -> BlockSums:
     """One block for each pair of neighbouring edges, which count steps."""
-    sums = np.zeros((3, len(edges) - 1, (steps.total if isinstance(steps, BlockSums) else steps).shape[1]))
+    sums = np.zeros((4, len(edges) - 1, (steps.total if isinstance(steps, BlockSums) else steps).shape[1]))
     if isinstance(steps, BlockSums):
         for block, (start, stop) in enumerate(pairwise(edges.tolist())):
-            for table, summed in zip((steps.count, steps.total, steps.squares), sums, strict=True):
+            for table, summed in zip(steps.tables, sums, strict=True):
                 table[start:stop].sum(axis=0, out=summed[block])
     else:
         from .kernels import sum_along_columns, sum_along_rows
 
         by_column = abs(steps.strides[0]) < abs(steps.strides[1])
-        (sum_along_columns if by_column else sum_along_rows)(steps, edges, *sums)
+        (sum_along_columns if by_column else sum_along_rows)(steps, edges, sums)
     if not np.isfinite(sums[2]).all():
         raise ValueError(INFINITE)
     recorded = np.append(0, np.cumsum(recorded_windows(steps)))

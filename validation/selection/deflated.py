@@ -69,7 +69,8 @@ def deflated_sharpe(
     sample = None
     if not (reason := unusable(series)):
         sample = Sample.of(series)
-        known = sharpes[~np.isnan(sharpes)]
+        # The Sharpe of a much shorter run scatters more, and says nothing of this one's luck.
+        known = sharpes[~np.isnan(sharpes) & (2 * sums.moments.count >= sample.windows)]
         # One Sharpe, or copies of it, shows no spread; that of noise is all there is to go by.
         spread = float(known.std(ddof=1)) if len(known) > 1 and np.ptp(known) > 1e-9 else sample.windows**-0.5
         sharpe, hurdle = sample.sharpe, luck_hurdle(trials, Sharpe(per_window=spread))

@@ -44,6 +44,7 @@ def _untestable(sums: BlockSums, spread: Floats) -> dict[int, str]:
     return (
         dict.fromkeys(np.flatnonzero(flat).tolist(), "had the same total in every block")
         | dict.fromkeys(np.flatnonzero(brief).tolist(), f"traded in fewer than {_MIN_BLOCKS} blocks")
+        | dict.fromkeys(np.flatnonzero(~sums.losses.any(axis=0)).tolist(), "had not lost yet")
         | sums.moments.without_sharpe()
     )
 
@@ -73,7 +74,8 @@ def reality_check(pnl: Pnl, resamples: int = 1000, seed: int = 0) -> RealityChec
     which keeps both serial and mutual correlation. As in Hansen's test, clear losers do not count against the
     rest.
 
-    Resampling cannot draw a loss that the sample has not met: for favourites, see `permutation_test`.
+    Resampling cannot draw a loss that the sample has not met, so a variant without one is excluded. For
+    favourites, see `permutation_test`.
     """
     at_least(20, resamples=resamples)
     steps = as_steps(pnl)

@@ -40,12 +40,16 @@ class Field:
     def of(steps: Steps, blocks: int) -> "Field":
         recorded = recorded_windows(steps)
         first, end = lifetimes(steps)
-        start, stop = _fullest_span(first, end, recorded)
+        idle: dict[int, str] = {}
+        if len(set(zip(first.tolist(), end.tolist(), strict=True))) > 1:  # those must not decide the span
+            idle = sum_between(steps, np.array([0, len(steps)])).moments.without_sharpe()
+        start, stop = _fullest_span(np.delete(first, list(idle)), np.delete(end, list(idle)), recorded)
         edges = start + even_edges(recorded[start:stop], blocks, keep_spare=False)
         sums = sum_between(steps, edges)
         thinnest_half = np.sort(sums.count, axis=0)[: blocks // 2].sum(axis=0)
         absent = np.flatnonzero((first > start) | (end < stop) | (thinnest_half < 2)).tolist()
         excluded = sums.moments.without_sharpe() | dict.fromkeys(absent, "ran for only part of the time")
+        excluded |= idle
         columns = np.delete(np.arange(len(first)), list(excluded))
         return Field(edges, columns, sums.columns(columns), excluded)
 
@@ -58,11 +62,10 @@ class Field:
                 "it takes two variants that traded side by side, with results that vary, and these "
                 f"{windows:,} windows have {len(self.columns)}"
             )
-        totals, tolerance = self.sums.total, 1e-9 * np.sqrt(self.sums.squares.max())
-        if np.ptp(totals, axis=1).max() <= tolerance and np.allclose(
-            self.sums.squares.T, self.sums.squares[:, 0]
-        ):
-            return "all variants have the same results, so there is nothing to choose"
+        scale = self.sums.moments.squares  # a variant that only stakes more is the same variant
+        shapes = np.concatenate([self.sums.total / np.sqrt(scale), self.sums.squares / scale])
+        if np.ptp(shapes, axis=1).max() < 1e-6:
+            return "all variants have the same results but for their stake, so there is nothing to choose"
         return None
 
 

@@ -9,10 +9,8 @@ from scipy.special import chdtrc
 
 from ..inputs import as_series, at_least
 from ..results import Floats, Result
-from ..sums import CONSTANT_BELOW
+from ..sums import CONSTANT_BELOW, MIN_WINDOWS
 from .sharpe import WINDOWS_PER_YEAR, Sharpe
-
-MIN_WINDOWS = 20
 
 
 def unusable(series: Floats) -> str | None:
