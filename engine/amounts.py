@@ -7,6 +7,7 @@ from .units import MICRO, TICKS
 
 HUNDREDTH: Final = MICRO // 100  # orders are in whole cents or whole hundredths of a share
 MIN_TAKING_BUY: Final = MICRO
+ON_CHAIN_MS: Final = 3_000  # until a match, split or merge is mined: before that its shares cannot be sold
 
 
 def value_of(shares: int, price: int) -> int:

@@ -1,5 +1,6 @@
 """What the engine reports. Money and shares are millionths, prices are ticks of the token named."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -101,3 +102,18 @@ class Log(msgspec.Struct):
     positions: list[PositionRecord] = []
     windows: list[WindowRecord] = []
     stops: list[StopRecord] = []
+
+
+def merge_logs(logs: Sequence[Log]) -> Log:
+    """One log from successive ones: the last record of each key, in order of the keys."""
+    orders = {(r.variant, r.window, r.number): r for log in logs for r in log.orders}
+    fills = {(r.variant, r.window, r.number): r for log in logs for r in log.fills}
+    positions = {(r.variant, r.window): r for log in logs for r in log.positions}
+    windows = {r.window: r for log in logs for r in log.windows}
+    return Log(
+        [orders[key] for key in sorted(orders)],
+        [fills[key] for key in sorted(fills)],
+        [positions[key] for key in sorted(positions)],
+        [windows[key] for key in sorted(windows)],
+        sorted((r for log in logs for r in log.stops), key=lambda r: (r.variant, r.time_ms)),
+    )

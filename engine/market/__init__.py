@@ -1,0 +1,1 @@
+"""The market as received: books, reference prices and each window's course."""

@@ -1,0 +1,1 @@
+"""The simulated broker: what a real order could have had."""

@@ -1,0 +1,103 @@
+"""The broker for replay and paper trading. docs/fills.md says what it assumes."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from ..amounts import ON_CHAIN_MS
+from ..broker import Answer, Broker, Cancel, Closed, Filled, Request
+from ..events import Row
+from ..market import kernel
+from ..market.book import Book
+from .matching import SimulatedOrder
+from .timeline import Timeline
+
+# A level can shrink before the print of the trade that shrank it arrives. Counting both would skip the queue.
+_PRINT_LAG_MS: Final = 1_000
+
+
+class SimulatedBroker(Broker):
+    def __init__(self) -> None:
+        self._timelines: dict[Book, Timeline] = {}
+
+    def submit(self, request: Request, book: Book) -> Sequence[Answer]:
+        if request.action in ("split", "merge"):
+            return _convert(request)
+        if book not in self._timelines:
+            self._timelines[book] = Timeline(book)
+        timeline = self._timelines[book]
+        exchange = timeline.exchange
+        order = exchange.orders[request.key] = SimulatedOrder.of(request)
+        if request.order_type in ("FAK", "FOK"):
+            order.held = True
+        else:
+            book[kernel.BROKER_TRADES] = book.rules.has_trades
+            timeline.add(order.arrival_ms, exchange.arrive, order, needs_book=True)
+        matches_ms = order.arrival_ms + book.rules.taker_delay_ms
+        if not request.post_only:
+            timeline.add(matches_ms, exchange.take, order, needs_book=True)
+        if request.expires_ms is not None:
+            timeline.add(max(request.expires_ms, matches_ms), exchange.withdraw, order, "expired")
+        return ()
+
+    def cancel(self, cancel: Cancel, book: Book) -> Sequence[Answer]:
+        timeline = self._timelines[book]
+        if order := timeline.exchange.orders.get(cancel.key):
+            arrival_ms = max(cancel.sent_ms + cancel.latency_ms, order.arrival_ms)
+            timeline.add(arrival_ms, timeline.exchange.withdraw, order, "cancelled")
+        return ()
+
+    def on_row(self, book: Book, why: int, row: Row) -> Sequence[Answer]:
+        timeline = self._timelines.get(book)
+        if timeline is None:
+            return ()
+        recv_ms, venue_ms, _, _, side, _, price, size = row
+        venue_ms = min(venue_ms, recv_ms)
+        if why & kernel.PASSING:
+            timeline.passing(venue_ms)
+        if why & kernel.LATE:
+            timeline.late(row)
+        if why & kernel.TRADE and book[kernel.BROKER_TRADES] and book.known and size > 0:
+            # At the same instant a trade beats a cancel, and comes too early for a new order.
+            timeline.add(venue_ms, timeline.exchange.trade, side, price, size, rank=0)
+        if why & kernel.SNAPSHOT:
+            timeline.snapshot(recv_ms)
+        return _answers(timeline)
+
+    def on_second(self, book: Book, now_ms: int) -> Sequence[Answer]:
+        timeline = self._timelines.get(book)
+        if timeline is None:
+            return ()
+        timeline.give_up(now_ms)
+        if book[kernel.BROKER_TRADES] and not book.rules.sampled and book.sound(now_ms):
+            sizes, later_ms = book.sizes, book[kernel.CLOCK_MS] + _PRINT_LAG_MS
+            for orders in timeline.exchange.resting.values():
+                for order in orders:
+                    if (level := sizes.item(order.side, order.price)) < order.ahead:
+                        timeline.add(later_ms, timeline.exchange.shorten_queue, order, level)
+        return _answers(timeline)
+
+    def on_release(self, book: Book) -> None:
+        self._timelines.pop(book, None)
+
+
+def _answers(timeline: Timeline) -> list[Answer]:
+    answers, timeline.exchange.answers = timeline.exchange.answers, []
+    return answers
+
+
+def _convert(request: Request) -> list[Answer]:
+    key, shares = request.key, request.amount
+    done_ms = request.sent_ms + request.latency_ms + ON_CHAIN_MS
+    known_ms = done_ms + request.latency_ms
+    return [
+        Filled(
+            key=key,
+            known_ms=known_ms,
+            trade="1",
+            time_ms=done_ms,
+            price=request.limit,
+            shares=shares,
+            maker=True,
+        ),
+        Closed(key=key, known_ms=known_ms, status="filled", matched=shares),
+    ]

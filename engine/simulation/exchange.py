@@ -1,0 +1,106 @@
+"""The venue's handling of our orders in one window. Its methods are called in order of the venue's time."""
+
+from typing import Any
+
+from ..amounts import MIN_TAKING_BUY
+from ..broker import Accepted, Answer, Closed, Filled, OrderKey
+from ..events import Side
+from ..market.book import Book
+from ..units import TICKS
+from .matching import Liquidity, Moment, SimulatedOrder
+
+
+class Exchange:
+    def __init__(self, book: Book) -> None:
+        self.book = book
+        self.orders: dict[OrderKey, SimulatedOrder] = {}
+        self.resting: dict[str, list[SimulatedOrder]] = {}  # by variant, best price first
+        self.liquidity = Liquidity()
+        self.answers: list[Answer] = []
+
+    def arrive(self, time_ms: int, order: SimulatedOrder, moment: Moment) -> None:
+        """An order that may rest reaches the venue."""
+        request = order.request
+        if moment.fault:
+            self.close(time_ms, order, "missed", moment.fault)
+        elif not self.liquidity.offered(order, moment) and not self._own_in_reach(order):
+            self._rest(time_ms, order, moment, request.amount)
+        elif request.post_only:
+            self.close(time_ms, order, "refused", "post_only")
+        elif request.action == "buy" and request.amount < MIN_TAKING_BUY:
+            self.close(time_ms, order, "refused", "minimum")
+        else:
+            order.held = True
+
+    def take(self, time_ms: int, order: SimulatedOrder, moment: Moment) -> None:
+        """The taker delay is over."""
+        if not order.held:
+            return
+        order.held = False
+        if moment.fault:
+            self.close(time_ms, order, "missed", moment.fault)
+            return
+        levels = self.liquidity.offered(order, moment)
+        if own := self._own_in_reach(order):
+            levels = [(price, shares) for price, shares in levels if _better(own.side, price, own.price)]
+        matches, left = self.liquidity.take(order, levels)
+        for price, shares in matches:
+            self._fill(time_ms, order, price, shares, maker=False)
+        if not left:
+            self.close(time_ms, order, "filled")
+        elif own or order.request.order_type in ("FAK", "FOK"):
+            self.close(time_ms, order, "partial" if matches else "missed", "own_order" if own else "price")
+        else:
+            self._rest(time_ms, order, moment, left)
+
+    def trade(self, time_ms: int, side: int, price: int, shares: int) -> None:
+        for orders in self.resting.values():
+            unclaimed = shares  # one variant's orders share a trade
+            for order in [order for order in orders if order.side == side and order.rests_ms < time_ms]:
+                if got := order.meet_trade(price, unclaimed):
+                    unclaimed -= got
+                    order.left -= got
+                    self._fill(time_ms, order, order.request.limit, got, maker=True)
+                    if not order.left:
+                        self.close(time_ms, order, "filled")
+
+    def shorten_queue(self, time_ms: int, order: SimulatedOrder, level: int) -> None:
+        order.ahead = min(order.ahead, level)
+
+    def withdraw(self, time_ms: int, order: SimulatedOrder, status: str) -> None:
+        if not order.held and not order.done:
+            self.close(time_ms, order, status, "" if self.book.rules.has_trades else "no_trades")
+
+    def close(self, time_ms: int, order: SimulatedOrder, status: Any, reason: str = "") -> None:
+        order.done = True
+        del self.orders[order.request.key]
+        if order.rests_ms:
+            self.resting[order.request.key[0]].remove(order)
+        self._answer(Closed, time_ms, order, status=status, matched=order.matched, reason=reason)
+
+    def _own_in_reach(self, order: SimulatedOrder) -> SimulatedOrder | None:
+        own = self.resting.get(order.request.key[0], ())
+        return next((other for other in own if other.side != order.side and order.reaches(other.price)), None)
+
+    def _rest(self, time_ms: int, order: SimulatedOrder, moment: Moment, amount: int) -> None:
+        request = order.request
+        order.left = amount * TICKS // request.limit if request.action == "buy" else amount
+        order.ahead = moment.sizes.item(order.side, order.price)
+        order.rests_ms = time_ms
+        own = self.resting.setdefault(request.key[0], [])
+        own.append(order)
+        own.sort(key=lambda other: -other.price if other.side == Side.BID else other.price)
+        self._answer(Accepted, time_ms, order)
+
+    def _fill(self, time_ms: int, order: SimulatedOrder, price: int, shares: int, maker: bool) -> None:
+        order.matched += shares
+        order.fills += 1
+        match = {"trade": str(order.fills), "time_ms": time_ms, "price": price, "shares": shares}
+        self._answer(Filled, time_ms, order, maker=maker, **match)
+
+    def _answer(self, kind: type[Answer], at_ms: int, order: SimulatedOrder, **fields: Any) -> None:
+        self.answers.append(kind(key=order.request.key, known_ms=at_ms + order.request.latency_ms, **fields))
+
+
+def _better(side: int, price: int, than: int) -> bool:
+    return price > than if side == Side.BID else price < than

@@ -1,0 +1,1 @@
+"""Orders, accounts and risk, whichever broker is behind them."""
