@@ -56,10 +56,12 @@ def test_purge_removes_a_leak_planted_with_20_step_labels():
     leaky, purged = np.transpose(
         [[cscv(leaking(seed), 10, given).pbo for given in (None, labels)] for seed in range(150)]
     )
-    assert leaky.mean() < 0.44
-    assert purged.mean() == pytest.approx(0.5, abs=0.04)
+    standard_error = purged.std() / np.sqrt(len(purged))
+    assert leaky.mean() < 0.5 - 3 * standard_error
+    assert purged.mean() == pytest.approx(0.5, abs=2 * standard_error)
 
 
+@pytest.mark.slow
 def test_purge_removes_the_leak_from_walk_forward():
     labels = labels_lasting(20, 320)
     leaky, purged = np.transpose(

@@ -29,6 +29,7 @@ def test_moments_match_pandas_in_any_layout(gappy, form):
     sums, table = v.BlockSums.of(form(gappy), rows=47), pd.DataFrame(gappy)
     assert sums.rows.sum() == 503
     assert sums.recorded.sum() == len(table.dropna(how="all"))
+    np.testing.assert_array_equal(sums.losses.sum(axis=0), (table < 0).sum())
     np.testing.assert_array_equal(sums.moments.count, table.count())
     np.testing.assert_allclose(sums.moments.sharpe, table.mean() / table.std(), atol=1e-7)
 
@@ -36,7 +37,7 @@ def test_moments_match_pandas_in_any_layout(gappy, form):
 def test_merging_equals_starting_afresh_when_a_variant_joins(gappy):
     old, new, whole = v.BlockSums.of(gappy[:288, :6]), v.BlockSums.of(gappy[288:]), v.BlockSums.of(gappy)
     merged = v.BlockSums.concat([old, new])
-    for name in ("rows", "recorded", "count", "total", "squares"):
+    for name in ("rows", "recorded", "count", "total", "squares", "losses"):
         np.testing.assert_allclose(getattr(merged, name), getattr(whole, name))
     np.testing.assert_allclose((whole[:3].moments + whole[3:].moments).sd, whole.moments.sd)
 
@@ -130,8 +131,13 @@ def test_the_matrix_is_neither_copied_nor_changed(diagnostic):
 
 
 def test_importing_loads_nothing_heavy():
-    code = "import sys, papergate.validation; print(*{'numba', 'pandas', 'scipy.stats'} & set(sys.modules))"
+    code = "import sys, papergate.validation; print(*{'numba', 'numpy', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_every_public_name_loads():
+    assert all(getattr(v, name) for name in dir(v))
+    assert not hasattr(v, "no_such_name")
 
 
 def test_docstring_examples():

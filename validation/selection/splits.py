@@ -111,7 +111,7 @@ def purged_training(steps: Steps, field: Field, purge: Purge) -> Side:
     runs = sum_between(steps, cuts).columns(field.columns)
     kinds, kind = np.unique(needs[cuts[:-1]], return_inverse=True)
     member = (kind == np.arange(len(kinds))[:, None]).astype(np.float64)
-    training = (halves.astype(np.int64) << np.arange(halves.shape[1])).sum(axis=1)
+    training: Ints = np.dot(halves.astype(np.int64), [1 << block for block in range(halves.shape[1])])
     weights = (training[:, None] & kinds == kinds).astype(np.float64)
     return Side(weights, Moments(member @ runs.count, member @ runs.total, member @ runs.squares))
 

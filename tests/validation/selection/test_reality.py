@@ -20,7 +20,7 @@ def test_p_value_matches_arch(edge):
 
 
 def test_step_down_finds_what_arch_finds():
-    pnl = normal(2000, 12)
+    pnl = normal(2000, 12, seed=1)
     pnl[:, [2, 5, 9]] += [0.3, 0.15, 0.12]
     theirs = StepM(np.zeros(2000), -pnl, block_size=13, reps=300, bootstrap="cbb", seed=0)
     theirs.compute()

@@ -1,4 +1,4 @@
-"""The published values of Bailey and Lopez de Prado (2012, 2014), Lo (2002) and Lopez de Prado et al. (2025)."""
+"""Values from Bailey and Lopez de Prado (2012, 2014), Lo (2002) and Lopez de Prado et al. (2025)."""
 
 import math
 from statistics import NormalDist
