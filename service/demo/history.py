@@ -17,7 +17,7 @@ from ..studies.plan import Plan
 from ..workspace import Workspace
 
 SEED: Final = 0
-HISTORY_WINDOWS: Final = 864
+HISTORY_WINDOWS: Final = 600
 
 
 def claim(home: Home) -> None:
@@ -36,20 +36,19 @@ def claim(home: Home) -> None:
 
 def prepare(space: Workspace, plans: Sequence[Plan], progress: Callable[[str, int, int], None]) -> None:
     """Generate and trade the past, or whatever an interrupt left of that."""
-    series, recordings, ledger = space.series, space.recordings, space.ledger
+    series, ledger = space.series, space.ledger
     if ledger.fact("demo") == "yes":
         enrol(space, plans, "sandbox", space.now_ms())
         return
     first_s = series.window_at(time.time_ns() // 1_000_000) - HISTORY_WINDOWS * series.duration_s
     registered_ms = (first_s - series.duration_s) * 1000
     enrol(space, plans, "sandbox", registered_ms)
-    if not recordings.end_seq():
-        market = SyntheticMarket(SEED, series, density=0, edge=PLANTED_EDGE, spot_step_s=10)
-        with JournalWriter(space.home) as journal:
+    with JournalWriter(space.home) as journal:  # it packs finished slots in the background meanwhile
+        if not journal.end_seq:
+            market = SyntheticMarket(SEED, series, density=0, edge=PLANTED_EDGE, spot_step_s=10)
             for done, events in enumerate(market.stream(first_s, HISTORY_WINDOWS)):
                 journal.append(events)
                 progress("Generating synthetic history", done, HISTORY_WINDOWS)
-    end_seq = recordings.end_seq()
-    trader = PaperTrader(space, Clock(), threading.Event(), from_start=True)
-    trader.trade_history(lambda seq: progress("Paper-trading it", seq, end_seq))
+        trader = PaperTrader(space, Clock(), threading.Event(), from_start=True)
+        trader.trade_history(lambda seq: progress("Paper-trading it", seq, journal.end_seq))
     ledger.set_fact("demo", "yes")

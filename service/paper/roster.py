@@ -8,7 +8,7 @@ from ...engine.log import StopRecord
 from ...engine.units import MICRO
 from ...engine.variant import Opening
 from ...storage.database import Account, ForwardLog
-from ..studies.specs import SHADOWS, Spec, StoredSpecs
+from ..studies.specs import SHADOWS, Spec, StoredSpecs, is_live
 from ..studies.watchdog import fatal_place
 from .session import Joining
 
@@ -45,7 +45,7 @@ def find_entrants(specs: StoredSpecs, log: ForwardLog, unfit: Collection[str]) -
     running = [variant for variant in _running(specs) if variant not in unfit]
     shadows = [specs[variant].shadow(multiple).id for multiple in SHADOWS for variant in running]
     trading = dict.fromkeys(variant for variant in running + shadows if variant not in stopped)
-    waiting = [it for it, account in accounts.items() if account.unsettled and not it.endswith("@live")]
+    waiting = [it for it, account in accounts.items() if account.unsettled and not is_live(it)]
     entrants: list[Entrant] = []
     for variant in trading | dict.fromkeys(waiting):
         account = accounts.get(variant, Account())

@@ -47,6 +47,7 @@ class PaperTrader:
         self._trading: set[str] = set()
         self._states: dict[str, bytes] = {}
         self._saved_window = 0
+        self._commit_at = 0.0
         self._paused = False
         self._measuring = True
 
@@ -71,15 +72,13 @@ class PaperTrader:
     def follow(self) -> None:
         """Trade on events as they are recorded, until stopped."""
         self._commit()
-        commit_at = 0.0
         with interrupting_hangs(), tracing_fatal_faults(self._trace) as still_alive:
             while not self._stop.is_set():
                 if not self.step():
                     time.sleep(POLL_S)
-                if time.monotonic() >= commit_at:
+                if time.monotonic() >= self._commit_at:
                     still_alive()
                     self._commit(still_alive)
-                    commit_at = time.monotonic() + COMMIT_EVERY_S
         while self.step():
             pass
         self._commit()
@@ -103,8 +102,10 @@ class PaperTrader:
         self._measuring = False
         self._admit(everyone=True)
         while self._session.step():
-            self._commit()
-            progress(self._session.seq)
+            if time.monotonic() >= self._commit_at:
+                self._commit()
+                progress(self._session.seq)
+        self._commit()
 
     def _mark(
         self,
@@ -155,6 +156,7 @@ class PaperTrader:
             reraise=True,
         )(self._log.commit, self._run, self._session.seq, log, self._marks, states)
         self._marks, self._unfit = [], []
+        self._commit_at = time.monotonic() + COMMIT_EVERY_S
         self._note_stops(log.stops)
         self._tell()
 

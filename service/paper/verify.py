@@ -11,7 +11,7 @@ from ...engine.log import WORKING, FillRecord, Log, OrderRecord, PositionRecord
 from ...engine.simulation.broker import SimulatedBroker
 from ...engine.variant import FILL_MODEL
 from ...storage.database import RESTART_REASON, ForwardLog, Run
-from ..studies.specs import StoredSpecs
+from ..studies.specs import StoredSpecs, is_live
 from ..studies.watchdog import interrupting_hangs
 from ..workspace import Workspace
 from .session import Session
@@ -57,9 +57,9 @@ class _Window:
         self.settled = False
 
     def add(self, log: Log) -> "_Window":
-        self.records.update((key, it) for key, it in _keyed(log) if not it.variant.endswith("@live"))
+        self.records.update((key, it) for key, it in _keyed(log) if not is_live(it.variant))
         for seen in log.windows:
-            self.running.update(it for it in seen.variants if not it.endswith("@live"))
+            self.running.update(it for it in seen.variants if not is_live(it))
             self.settled |= seen.payout_up is not None
         return self
 

@@ -40,6 +40,11 @@ def shadow_multiple(variant: str) -> int | None:
     return int(suffix[:-1]) if suffix.endswith("x") else None
 
 
+def is_live(variant: str) -> bool:
+    """Real trading and its paper twin are logged by a process of their own."""
+    return variant.endswith(("@live", "@twin"))
+
+
 def identify(code: Code, params: Mapping[str, Any], seed: int, settings: Settings, criteria: object) -> str:
     content = json.dumps([code.digest, params, seed, asdict(settings), criteria, FILL_MODEL], sort_keys=True)
     return hashlib.sha256(content.encode()).hexdigest()[:16]
