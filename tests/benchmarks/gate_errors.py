@@ -11,6 +11,7 @@ import argparse
 import hashlib
 import json
 import sys
+import tempfile
 import time
 import zlib
 from collections import defaultdict
@@ -19,6 +20,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.stats import binomtest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -26,16 +28,27 @@ sys.path.insert(0, str(ROOT / "tests"))
 
 from support import gate_worlds as worlds  # noqa: E402
 from support.gate_runs import textbook_day, watch  # noqa: E402
+from support.real_data import ticks_apr  # noqa: E402
 
-DAYS, EDGE_ENDS_DAY = 60, 30
+DAYS, EDGE_ENDS_DAY, ENTRY_S = 60, 30, 240
 APRIL = ROOT.parent / "shared" / "data" / "ticks-apr"
 
 
+@cache
+def april_quotes():
+    """Each window's first quote in the two seconds from ENTRY_S, unless that is crossed or locked."""
+    with tempfile.TemporaryDirectory() as folder:
+        ticks = pd.read_parquet(
+            ticks_apr(APRIL, Path(folder)), columns=["slug", "timestamp", "up_bid", "up_ask"]
+        )
+    ticks = ticks[(ticks.timestamp % 300).between(ENTRY_S, ENTRY_S + 2)].drop_duplicates("slug")
+    quotes = ticks.query("0 < up_bid < up_ask < 1")[["up_bid", "up_ask"]].to_numpy()
+    print(f"April: {len(quotes):,} windows have a sound quote at {ENTRY_S} s.", file=sys.stderr)
+    return quotes
+
+
 def april(rng, windows, pay_spread):
-    return worlds.redrawn_quotes(rng, windows, cache_april(), pay_spread)
-
-
-cache_april = cache(lambda: worlds.april_quotes(APRIL))
+    return worlds.redrawn_quotes(rng, windows, april_quotes(), pay_spread)
 
 
 def flips(cents, hours, **layout):
@@ -56,6 +69,7 @@ NO_EDGE = {
     "Fees turn half a cent of edge into a loss": worlds.eaten_by_fees,
     "±4 cents, 24 h, one flipping edge shared by all": flips(4, 24, signals=1, per_signal=worlds.VARIANTS),
     "±4 cents, 24 h, loosely related variants": flips(4, 24, follow=0.7),
+    "±4 cents, 24 h, ten such variants among 190 of noise": worlds.regimes_among_noise,
     "±4 cents, 24 h, a single variant": flips(4, 24, signals=1, per_signal=1),
     "±8 cents, 24 h, a single variant": flips(8, 24, signals=1, per_signal=1),
     "±4 cents, flipping every 72 h": flips(4, 72),
@@ -81,6 +95,8 @@ def simulate(name, seed, index):
     rng = np.random.default_rng([seed, zlib.crc32(name.encode()), index])
     world = (NO_EDGE | EDGE | ENDING)[name](rng, DAYS * worlds.DAY)
     run = watch(world, until="go" if name in NO_EDGE else "revoked" if name in ENDING else None)
+    if NO_EDGE.get(name) is worlds.eaten_by_fees:
+        run.no_go = watch(world, until="no_go").no_go
     textbook = None if name in ENDING else textbook_day(world)
     return {"world": name, **asdict(run), "textbook": textbook, "cpu_s": time.process_time() - started}
 

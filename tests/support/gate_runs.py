@@ -41,8 +41,14 @@ def watch(world, until=None):
             evidence = evidence.with_new_variants(np.ones(added))
         evidence = evidence.extend(pnl[evidence.rows :])
         weights = np.full(width, 1 / width) if world.weights is None else world.weights[:width]
-        # To save time, a look at which no e-value could allow a GO goes to the gate only once a day.
-        if rows % DAY and not run.go and np.all(evidence.raw_log_e < -np.log(ALPHA * weights)):
+        # To save time, skip most looks that cannot give a first GO. A later look finds the same revocation.
+        if run.go:
+            skip = rows % (LOOK if until else DAY)
+        else:
+            skip = rows % (DAY if until == "no_go" else 5 * DAY) and np.all(
+                evidence.raw_log_e < -np.log(ALPHA * weights)
+            )
+        if skip:
             continue
         results = Results(
             pnl=pnl,

@@ -82,6 +82,12 @@ def regimes(rng, windows, cents, hours, signals=SIGNALS, **sharing):
     return World(buy(rng, windows, edge=sign * cents / 100, signals=signals, **sharing))
 
 
+def regimes_among_noise(rng, windows):
+    world = noise(rng, windows)
+    world.pnl[:, :SIGNALS] = regimes(rng, windows, cents=4, hours=24, per_signal=1).pnl
+    return world
+
+
 def weekly_tinkering(rng, windows):
     """Forty variants at first, then each week twenty near copies of the one that has made the most."""
     pnl = np.full((windows, VARIANTS), np.nan, np.float32)

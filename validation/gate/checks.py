@@ -115,7 +115,7 @@ def unsettled(case: Candidate) -> Check:
 def stability(case: Candidate) -> Check:
     results = case.look.results
     found = steady_log_odds(case.returns[case.counted], results.criteria)
-    needed = required_log_odds(results.criteria, results.shares[case.column])
+    needed = required_log_odds(results.criteria, case.look.evidence.temper)
     meaning = (
         f"A steady edge explains its results {odds(found)} times as well as one that changes sign about "
         f"every {24 * spell_days(results.criteria):.3g} hours and averages zero. It must do so "

@@ -44,7 +44,7 @@ class Criteria:
     min_latency_share: float = 0.25
     min_coverage: float = 0.9
     max_unsettled: float = 0.02
-    false_revocation_days: float = 730.0
+    false_revocation_days: float = 1460.0
     window_s: int = 300
 
     def __post_init__(self) -> None:

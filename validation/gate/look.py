@@ -42,7 +42,7 @@ class Look:
         first = max(0, len(results.pnl) + results.windows_behind - results.day_rows)
         if len(results.pnl) > first and not (results.open_rows[-1] or np.isnan(results.pnl[-1]).any()):
             return np.ones(results.pnl.shape[1], np.bool_)
-        return np.any(~np.isnan(results.pnl[first:][~results.open_rows[first:]]), axis=0)
+        return np.count_nonzero(~np.isnan(results.pnl[first:][~results.open_rows[first:]]), axis=0) > 0
 
     @cached_property
     def _contenders(self) -> Ints:

@@ -31,7 +31,7 @@ def _finite(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def measured(name: str, passed: bool, figure: float, threshold: float, meaning: str) -> Check:
+def measured(name: str, passed: object, figure: float, threshold: float, meaning: str) -> Check:
     return Check(name, bool(passed), _finite(figure), _finite(threshold), meaning, blocking=not passed)
 
 

@@ -92,7 +92,7 @@ class Results:
 
     @cached_property
     def allowed(self) -> NDArray[np.bool_]:
-        return (self.shares > 0) & np.asarray(True if self.eligible is None else self.eligible, np.bool_)
+        return np.logical_and(self.shares > 0, True if self.eligible is None else self.eligible)
 
     @cached_property
     def open_rows(self) -> NDArray[np.bool_]:

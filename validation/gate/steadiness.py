@@ -17,9 +17,13 @@ def spell_days(criteria: Criteria) -> float:
     return min(1.0, criteria.min_days / 7)
 
 
-def required_log_odds(criteria: Criteria, weight: float) -> float:
-    """Set by simulation, so that ten unrelated flipping edges in one study get GO less often than alpha."""
-    return math.log(10 / criteria.alpha * min(10, 1 / max(weight, 1e-9)))
+def required_log_odds(criteria: Criteria, tempers: Floats) -> float:
+    """More is asked in a study whose variants show streaks, as each is another chance of a lucky spell.
+
+    The factors are set by simulation, so that even ten unrelated flipping edges get GO less often than alpha.
+    """
+    streaky = int(np.count_nonzero(tempers > 2))
+    return math.log(10 / criteria.alpha * min(10, 1 + 3 * streaky))
 
 
 def steady_log_odds(returns: Floats, criteria: Criteria) -> float:

@@ -171,7 +171,8 @@ def _fresh(look: Look, full: bool, omitted: frozenset[str]) -> Judgement:
         return Judgement("NOT_YET", name, headline, 0.99, None, all_checks, standing, recommend_paper=True)
     # More of the same results would never earn GO unless they are forward.
     days = wording.days_remaining(case, found) if results.is_forward else None
-    headline = f"Not yet: the leader, variant {name}, {wording.lack(found)}{wording.wait(days)}."
+    place = "" if results.is_forward else f" on {wording.SOURCES[results.source]}"
+    headline = f"Not yet: the leader{place}, variant {name}, {wording.lack(found)}{wording.wait(days)}."
     return Judgement("NOT_YET", name, headline, wording.progress(found), days, all_checks, standing)
 
 

@@ -152,6 +152,14 @@ def test_a_lucky_spell_is_not_steady():
     assert blocking(judge(pnl, 1, full=True)) == {"stability"}
 
 
+def test_streaks_elsewhere_in_the_study_raise_the_bar_for_stability(pnl):
+    streaky = worlds.regimes(np.random.default_rng(0), len(pnl), 15, 6, per_signal=1).pnl
+    thresholds = [
+        judge(matrix, 1, full=True).check("stability").threshold for matrix in (pnl, np.c_[pnl, streaky])
+    ]
+    assert 10 ** np.array(thresholds) == pytest.approx([200, 2000])
+
+
 def test_an_edge_that_ended_gets_no_go_on_its_old_evidence():
     pnl = np.vstack([variants_with(40, [8]), variants_with(8, [0], seed=1)])
     judgement = judge(pnl, 1, full=True)
