@@ -62,7 +62,8 @@ def _lines(path: Path, renames: Mapping[str, str]) -> Iterator[_Line]:
         source = line.source.strip().lower()
         if source not in SOURCES:
             raise UserError(
-                f"{path}, line {number}: unknown source {line.source[:40]!r}. Use one of: {', '.join(SOURCES)}."
+                f"{path}, line {number}: unknown source {line.source[:40]!r}. "
+                f"Use one of: {', '.join(SOURCES)}."
             )
         if not 1.5e12 < line.received_ms < 4.1e12:
             raise UserError(

@@ -81,7 +81,7 @@ class Table:
         return values
 
     def times_ms(self, column: str) -> Floats:
-        """Unix milliseconds, NaN for a blank. Numbers are scaled by their size; a time with no zone is UTC."""
+        """Unix milliseconds, NaN for a blank. A number's unit follows from its size; no zone means UTC."""
         cells = self.frame[column]
         if pd.api.types.is_datetime64_any_dtype(cells):
             values = _milliseconds(pd.to_datetime(cells, utc=True))

@@ -42,7 +42,8 @@ def import_paths(
     progress: Progress | None = None,
 ) -> ImportResult:
     """All or nothing. `renames` gives the files' names for our columns."""
-    renames, tell = renames or {}, progress or (lambda stage, done, total: None)
+    renames = renames or {}
+    tell: Progress = progress or (lambda stage, done, total: None)
     known_keys({**quotes.NAMES, **dict.fromkeys(captures.FIELDS, "")}, renames)
     files, tally = files_under(paths), Tally()
     capture_renames = {ours: theirs for ours, theirs in renames.items() if ours in captures.FIELDS}

@@ -152,7 +152,7 @@ def market_events(start_s: int, quotes: Rows, series: Series, tally: Tally) -> E
     stated = np.flatnonzero((quotes["price_to_beat"] > 0) & (received_ms < end_ms))
     for at in stated[np.diff(quotes["price_to_beat"][stated], prepend=0) != 0].tolist():
         known_ms = max(int(received_ms[at]), start_ms + STRIKE_KNOWN_MS)
-        price = round(quotes["price_to_beat"][at] * SPOT_SCALE)
+        price = round(float(quotes["price_to_beat"][at]) * SPOT_SCALE)
         tail.add(Kind.STRIKE, known_ms, venue_ms=start_ms, window=start_s, side=Feed.IMPORTED, price=price)
     return Events.concat([head.take(), Events(_spots(quotes, received_ms)), Events(books), tail.take()])
 

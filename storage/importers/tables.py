@@ -94,9 +94,9 @@ def _delimited(path: Path, known: Set[str]) -> Iterator[Table]:
                 if not pd.api.types.is_numeric_dtype(frame[0]):  # comments, and headers of joined files
                     first = frame[0].astype("string[pyarrow]").fillna("").str.strip()
                     frame = frame[~(first.str.match("#|```") | ((first == names[0]) & (first != "")))]
-                if (extra := frame.pop(len(names)).notna()).any():
-                    raise _too_many_cells(path, int(extra.idxmax()))
-                yield Table(path, frame.set_axis(names, axis=1), "line")
+                for line in frame.index[frame.iloc[:, -1].notna()]:
+                    raise _too_many_cells(path, line)
+                yield Table(path, frame.iloc[:, :-1].set_axis(names, axis=1), "line")
         except pd.errors.ParserError as error:
             if found := re.search(r"fields in line (\d+)", str(error)):
                 raise _too_many_cells(path, header_line + int(found[1])) from None
@@ -160,10 +160,8 @@ def _records(document: Any, known: Set[str]) -> list[Any]:
 
     lists = {place: records for place, records in _lists(fields, ()) if score(records) > 1}
     if not lists:
-        columns = [
-            list(c.values()) if isinstance(c, dict) else c for c in cast(list[Record], fields.values())
-        ]
-        if all(isinstance(column, list) for column in columns) and len(set(map(len, columns))) == 1:
+        columns = [_members(value) for value in fields.values()]
+        if all(columns) and len(set(map(len, columns))) == 1:  # a table saved column by column
             return [dict(zip(fields, row, strict=True)) for row in zip(*columns, strict=True)]
         return [fields]
     best = max(lists, key=lambda place: (score(lists[place]), len(lists[place])))
@@ -182,12 +180,16 @@ def _differences(a: tuple[str, ...], b: tuple[str, ...]) -> int:
     return sum(x != y for x, y in zip(a, b, strict=True))
 
 
+def _members(node: Any) -> list[Any]:
+    if isinstance(node, dict):
+        return list(cast(Record, node).values())
+    return cast(list[Any], node) if isinstance(node, list) else []
+
+
 def _lists(node: Any, place: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], list[Record]]]:
     """Every list of objects, and every object that holds only objects, down to a sensible depth."""
-    if isinstance(node, dict | list):
-        items = list(cast(Record, node).values()) if isinstance(node, dict) else cast(list[Any], node)
-        if items and all(isinstance(item, dict) for item in items):
-            yield place, items
+    if (items := _members(node)) and all(isinstance(item, dict) for item in items):
+        yield place, items
     if isinstance(node, dict) and len(place) < 6:
         for name, child in cast(Record, node).items():
             yield from _lists(child, (*place, name))

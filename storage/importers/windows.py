@@ -46,7 +46,8 @@ def from_titles(table: Table, column: str, near_ms: Floats, series: Series) -> S
     table.refuse(untimed, column, "has no year, and its row has no time to take one from. Add the time.")
     near = np.nan_to_num(near_ms // 1_800_000).astype("i8")
     pairs, at = np.unique(near * len(words) + codes % len(words), return_inverse=True)
-    found = [_start(titles[pair % len(words)], pair // len(words) * 1800, series) for pair in pairs.tolist()]
+    numbers: list[int] = pairs.tolist()
+    found = [_start(titles[pair % len(words)], pair // len(words) * 1800, series) for pair in numbers]
     return np.array(found, "i8")[at]
 
 

@@ -12,6 +12,7 @@ import tarfile
 from collections import Counter
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -98,7 +99,14 @@ def _main_token_is_up(books, token, quotes):
     return np.abs(ask - up_ask).mean() < np.abs(1 - ask - up_ask).mean()
 
 
-def l2_books_apr(source, out, windows=slice(None)):
+def _best_levels(raw, depth):
+    book = msgspec.json.decode(raw, type=dict[str, msgspec.Raw])
+    for side in ("bids", "asks"):
+        book[side] = msgspec.json.decode(book[side], type=list[msgspec.Raw])[-depth:]
+    return msgspec.json.encode(book).decode()
+
+
+def l2_books_apr(source, out, windows=slice(None), depth=None):
     """A capture for each window, and a table that gives only the outcomes that `ticks-apr` claims.
 
     Books: "Polymarket BTC Orderbook Dataset", (c) 2026 CronosVirus00, CC BY 4.0.
@@ -116,9 +124,10 @@ def l2_books_apr(source, out, windows=slice(None)):
         ]
         ids = (main, other) if _main_token_is_up(books, main, quotes.get(path.stem)) else (other, main)
         received_ms = (books.timestamp * 1000).round().astype("int64").tolist()
+        frames = [_best_levels(raw, depth) if depth else raw for raw in books.raw_data.tolist()]
         with gzip.open(out / f"{path.stem}.jsonl.gz", "wt", compresslevel=1) as file:
             file.write(capture_line(received_ms[0], "gamma", market_object(path.stem, *ids)))
-            file.writelines(map(capture_line, received_ms, ["market"] * len(books), books.raw_data.tolist()))
+            file.writelines(map(capture_line, received_ms, ["market"] * len(books), frames))
     outcomes = ticks.dropna(subset="outcome").groupby("slug").head(1)
     outcomes[["slug", "timestamp", "up_bid", "up_ask", "outcome"]].to_csv(out / "outcomes.csv", index=False)
     return out
@@ -142,7 +151,7 @@ def raw_ws_burst(source, out):
 
 
 def chainlink_day(source, out):
-    """A capture of whole Gamma market objects, each received a minute after its end: outcomes, and no book."""
+    """A capture of Gamma market objects, each received a minute after its end: outcomes, and no book."""
     out.mkdir(parents=True, exist_ok=True)
     with gzip.open(next(source.glob("*markets*"))) as markets, (out / "markets.jsonl").open("w") as file:
         for market in map(json.loads, markets):

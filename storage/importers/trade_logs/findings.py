@@ -31,7 +31,7 @@ _WORDS: Final[dict[FindingKind, str]] = {
     ),
     "other_markets": "Rows about other markets: {count}. They are left out.",
     "unchecked_outcomes": (
-        "Trades whose outcome rests on the log's word, since no official one is held for their window: {count}."
+        "Trades whose outcome rests on the log's word, as no official one is held for their window: {count}."
     ),
     "unchecked_profit": (
         "Results that cannot be checked, since the log gives no price and size for them: {count}. "
@@ -59,8 +59,8 @@ class Findings:
         self.note(kind, len(rows))
         self._changes_usd[kind] += float((after - before).sum())
         for at in np.argsort(-np.abs(after - before), kind="stable")[:_EXAMPLES].tolist():
-            text = f"{place(rows[at])}: {before[at]:+,.2f} becomes {after[at]:+,.2f}"
-            self._examples[kind].append((abs(after[at] - before[at]), text))
+            text = f"{place(int(rows[at]))}: {before[at]:+,.2f} becomes {after[at]:+,.2f}"
+            self._examples[kind].append((abs(float(after[at] - before[at])), text))
         return corrected
 
     def all(self, logged_usd: float) -> tuple[Finding, ...]:
@@ -70,9 +70,9 @@ class Findings:
         for kind, words in _WORDS.items():
             if count := self._counts[kind]:
                 message, change_usd = words.format(count=f"{count:,}"), self._changes_usd[kind]
+                before_usd, total_usd = total_usd, total_usd + change_usd
                 if abs(change_usd) >= 0.005:
-                    message += f" That takes the result from {total_usd:+,.2f} to {total_usd + change_usd:+,.2f} dollars."
-                total_usd += change_usd
+                    message += f" That takes the result from {before_usd:+,.2f} to {total_usd:+,.2f} dollars."
                 largest = sorted(self._examples[kind], key=lambda example: -example[0])[:_EXAMPLES]
                 findings.append(Finding(kind, count, message, change_usd, tuple(text for _, text in largest)))
         return tuple(findings)

@@ -199,8 +199,8 @@ def _assemble(files: Sequence[Path], read: Sequence[_File], series: Series, find
     window, kept = joined("window").astype("i8"), joined("kept").astype(bool)
     used = np.flatnonzero((last_s > 0) | (np.bincount(variant, minlength=len(names)) > 0))
     variant, first_s, last_s = np.searchsorted(used, variant), first_s[used], last_s[used]
-    starts = np.arange(
-        min(first_s.min(), window.min()), max(last_s.max(), window.max()) + 1, series.duration_s
+    starts: Ints = np.arange(
+        int(min(first_s.min(), window.min())), int(max(last_s.max(), window.max())) + 1, series.duration_s
     )
     if len(starts) * len(used) > MAX_CELLS:
         raise UserError(
@@ -213,7 +213,7 @@ def _assemble(files: Sequence[Path], read: Sequence[_File], series: Series, find
     running[row, variant] = True
 
     def matrix(values: Floats) -> Floats:
-        sums = np.bincount(cell, np.nan_to_num(values), running.size).reshape(shape)
+        sums = np.bincount(cell, np.nan_to_num(values), running.size).astype(float, copy=False).reshape(shape)
         sums[~running] = np.nan
         return sums
 

@@ -1,6 +1,7 @@
 """Recognising a trade log's columns, by their names and by what they hold."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Final
 
 from ....engine.errors import UserError
@@ -18,7 +19,7 @@ ROLES: Final = {
     "title": ("the window, by its title in US Eastern time", "market_name question market market_title"),
     "window_start": (
         "the window's start",
-        "window_start_ts window_start_ms window_ts window t0 open_epoch start_ts start_time start market_start",
+        "window_start_ts window_start_ms window_ts window t0 open_epoch start_ts start_time start",
     ),
     "window_end": (
         "the window's end",
@@ -73,13 +74,21 @@ FLAGS: Final = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 WINS: Final = {"win": 1.0, "loss": 0.0, "won": 1.0, "lost": 0.0, "lose": 0.0, "w": 1.0, "l": 0.0}
 MAKERS: Final = {"maker": 1.0, "taker": 0.0}
 ASSETS: Final = {"btc", "eth", "sol", "xrp", "doge", "bnb", "hype", "zec", "bitcoin", "ethereum", "solana"}
-_SAMPLE_ROWS: Final = 20_000
 
 
 def recognise(table: Table, renames: Mapping[str, str]) -> dict[str, str]:
     """Our name -> the file's."""
-    table = Table(table.path, table.frame.iloc[:: len(table) // _SAMPLE_ROWS + 1], table.unit)
+    found = _recognise(table, renames)
+    if "event" in found and "pnl" in found and "action" not in found:
+        # Each kind of line has fields of its own, and those of the results count.
+        results = table.where(table.frame[found["pnl"]].notna().to_numpy())
+        blank = [c for c in table.columns if results.frame[c].isna().all() and c not in renames.values()]
+        if len(results):
+            return _recognise(replace(results, frame=results.frame.drop(columns=blank)), renames)
+    return found
 
+
+def _recognise(table: Table, renames: Mapping[str, str]) -> dict[str, str]:
     def fits(role: str, column: str) -> bool:
         if role not in ("slug", "title", "asset", "action", "side", "outcome", "won", "maker"):
             return True
