@@ -46,13 +46,17 @@ def inapplicable(name: str, reason: str) -> Check:
 
 @dataclass(frozen=True, slots=True)
 class Go:
-    """A GO in force, with the change detector's settings, which are fixed when it is given."""
+    """A GO in force, with the change detector's settings, which are fixed when it is given.
+
+    `restart_window` is where its evidence began, if that had been restarted.
+    """
 
     variant: Variant
     source: Source
     since_window: int
     bet: float
     alarm_level: float
+    restart_window: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

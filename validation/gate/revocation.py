@@ -19,15 +19,15 @@ def review(results: Results, evidence: Evidence, standing: Standing) -> tuple[St
     endings: list[Restart] = []
     if go:
         # A GO's evidence began after every change known when it was given, so any later one is news.
-        counted_from = results.first_window if standing.restart_window is None else standing.restart_window
+        counted_from = results.first_window if go.restart_window is None else go.restart_window
         endings = [change for change in restarts if change[0] > counted_from]
         endings += _endings(results, evidence, go)
-        if not endings:
-            return standing, None
     if standing.restart_window is not None:
         restarts.append((standing.restart_window, standing.restart_reason or "a GO was revoked"))
     window, reason = max(restarts + endings, default=(None, None))
-    return Standing(None, window, reason), min(endings)[1] if endings else None
+    if endings:
+        return Standing(None, window, reason), min(endings)[1]
+    return Standing(go, window, reason), None
 
 
 def _adverse_changes(results: Results) -> list[Restart]:

@@ -161,7 +161,14 @@ def _fresh(look: Look, full: bool, omitted: frozenset[str]) -> Judgement:
         return Judgement("NO_GO", name, headline, 0.0, None, all_checks, standing)
     if passed is not None and results.is_forward:
         detector = Detector.fit(results.settled(case.returns)[case.counted], results.criteria)
-        go = Go(name, results.source, results.end_window, detector.bet, detector.alarm_level)
+        go = Go(
+            name,
+            results.source,
+            results.end_window,
+            detector.bet,
+            detector.alarm_level,
+            standing.restart_window,
+        )
         return _go(go, all_checks, standing)
     if passed is not None:
         headline = (

@@ -65,7 +65,8 @@ def test_an_adverse_change_revokes_and_restarts_the_evidence(pnl, standing, chan
     assert not decide(forward(pnl[: 13 * DAY], rules=rules)).go
     again = decide(forward(pnl[: 25 * DAY], rules=rules), revoked.standing)
     assert again.go
-    assert decide(forward(pnl, rules=rules), again.standing).standing == again.standing
+    for stored in (again.standing, Standing(again.standing.go)):
+        assert decide(forward(pnl, rules=rules), stored).standing == again.standing
 
 
 def test_a_change_learned_of_late_still_revokes(pnl, standing):
