@@ -28,9 +28,9 @@ _GROWING: Final = ("evidence", "days", "stability")
 
 
 def explained(judgement: gate.Judgement, *, still_running: bool) -> list[Check]:
-    """The weightiest first."""
-    order = list(_WORDS)
-    checks = sorted(judgement.checks, key=lambda c: order.index(c.name) if c.name in order else len(order))
+    """What stands in the way comes first, and then the weightiest."""
+    places = {name: place for place, name in enumerate(_WORDS)}
+    checks = sorted(judgement.checks, key=lambda check: (not check.blocking, places.get(check.name, 0)))
     return [_explain(check, still_running and judgement.verdict != "NO_GO") for check in checks]
 
 
@@ -46,6 +46,9 @@ def _explain(check: gate.Check, time_helps: bool) -> Check:
         state = "pass" if check.passed and not reason.startswith("Waived") else "waived"
         if check.passed is False:
             reason += " This was met when the GO was given. Its figure wanders, so it does not end a GO."
+    figure_text = "" if check.figure is None else show(check.figure, unit)
+    if check.passed is False and figure_text == show(check.threshold, unit):
+        figure_text = f"just {'under' if relation == 'at least' else 'over'} {figure_text}"
     return Check(
         name=check.name,
         title=title,
@@ -53,7 +56,7 @@ def _explain(check: gate.Check, time_helps: bool) -> Check:
         reason=reason,
         figure=check.figure,
         threshold=check.threshold,
-        figure_text="" if check.figure is None else show(check.figure, unit),
+        figure_text=figure_text,
         threshold_text="" if check.threshold is None else f"{relation} {show(check.threshold, unit)}",
     )
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...validation import deflated_sharpe, variance_inflation
 from ...validation.gate import Judgement
+from ...validation.results import Floats
 from .checks import explained, null_figures
 from .model import Decision, Evidence, Fan, Kind, Label, Overlap, Panel, Report, Section
 from .sample import Sample
@@ -14,6 +15,12 @@ from .sections import growth, selection, stability
 from .sections.pieces import NO_LEADER
 from .sections.redrawn import Redrawn
 from .wording import as_sentence
+
+_TERMS = (
+    "Try enough variants and one will look good by chance. The leader is the variant nearest to a GO. A "
+    "Sharpe is the average result divided by its usual swing: 0 breaks even, and +0.02 a window is already "
+    "a lot."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +31,7 @@ class Particulars:
     study: str
     now_ms: int
     shares: float | None
+    pnl_usd: Floats  # of each variant, free of the matrix's rounding
     labels: Sequence[Label]
     overlap_within: str
     execution: Sequence[Panel]
@@ -77,7 +85,7 @@ def compose(sample: Sample, judgement: Judgement, redrawn: Redrawn, particulars:
         stability.streaks(sample),
     ]
     sections = [
-        Section(name="luck", title="Is it more than luck?", panels=luck),
+        Section(name="luck", title="Is it more than luck?", introduction=_TERMS, panels=luck),
         Section(name="stability", title="Will it hold up?", panels=holding),
         Section(name="execution", title="What does trading cost?", panels=list(particulars.execution)),
         Section(name="records", title="Variants, trials and data", panels=list(particulars.records)),
@@ -94,7 +102,7 @@ def compose(sample: Sample, judgement: Judgement, redrawn: Redrawn, particulars:
         "days_remaining": (judgement.days_remaining, "waiting is not known to bring a GO"),
     }
     reasons = {field: as_sentence(why) for field, (value, why) in nullable.items() if value is None}
-    totals = sample.sums.moments.total
+    totals = particulars.pnl_usd
     return Report(
         **dict(decision(sample, judgement)),
         kind=particulars.kind,

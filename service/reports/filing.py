@@ -4,6 +4,7 @@ from ...storage.database import Database, Verdicts
 from ...storage.home import Home
 from . import archive
 from .model import Report
+from .standings import Standings, write_standings
 
 _FIGURES = {"windows", "trials", "pnl_usd", "variant_pnl_usd", "pbo", "dsr", "dsr_adjusted", "progress"}
 
@@ -18,9 +19,10 @@ def key_figures(report: Report) -> dict[str, float | None]:
     }
 
 
-def file_report(home: Home, db: Database, report: Report) -> Report:
+def file_report(home: Home, db: Database, report: Report, standings: Standings) -> Report:
     """The ledger's `path` is that of the page, relative to the home's reports folder."""
     verdicts, page = Verdicts(db), archive.page_path(home, report)
+    write_standings(home, report.study, report.kind, standings)
     report = archive.save(report, page)
     path = page.relative_to(home.reports).as_posix()
     verdicts.add_report(

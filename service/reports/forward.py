@@ -27,7 +27,7 @@ from .sample import Sample
 from .sections import records
 from .sections.redrawn import Redrawn
 from .standing import StandingGo
-from .study import Shadows, StudyResults, aligned, shadow_ids
+from .study import SHADOW_FACTORS, Shadows, StudyResults, aligned, shadow_ids
 
 
 def current_verdict(home: Home, db: Database, study: str, *, series: Series, now_ms: int) -> Decision:
@@ -55,7 +55,7 @@ def forward_report(
         report.sections[0].panels.append(records.history([*past, (now_ms, key_figures(report))]))
         names = dict(zip(sample.ids, sample.names, strict=True))
         report.sections[-1].panels.extend(records.grants(verdicts.gos(study), names))
-        return file_report(home, db, report)
+        return file_report(home, db, report, results.standings(now_ms))
 
 
 @dataclass(frozen=True)
@@ -88,10 +88,7 @@ def _judged(
         results = StudyResults(db, roster, log, running, pnl, _source(ledger, running.provenance))
         windows = results.sample.windows
 
-        @cache
-        def shadows(column: int) -> NDArray[np.float32]:
-            return aligned(log, shadow_ids(roster.ids[column]), windows)
-
+        shadows = _shadows(results, folder / "shadows")
         behind = (series.window_at(now_ms) - int(windows[-1])) // series.duration_s - 1 if len(windows) else 0
         case = replace(
             results.before_gate(shadows), weights=[t.weight for t in ran], windows_behind=max(behind, 0)
@@ -100,6 +97,24 @@ def _judged(
         judgement = gate.decide(case, standing.read(), running.evidence, full=full)
         standing.store(judgement, now_ms)
         yield _Judged(results, results.sample.led_by(judgement), judgement, shadows, folder)
+
+
+def _shadows(study: StudyResults, path: Path) -> Shadows:
+    """Reads only the newest days of a variant whose shadows the last look needed too."""
+    earlier: dict[int, NDArray[np.float32]] = recall(path) or {}
+    kept: dict[int, NDArray[np.float32]] = {}
+
+    @cache
+    def shadows(column: int) -> NDArray[np.float32]:
+        old = earlier.get(column, np.empty((0, len(SHADOW_FACTORS)), np.float32))
+        new = aligned(study.results, shadow_ids(study.roster.ids[column]), study.sample.windows[len(old) :])
+        whole = np.concatenate([old, new])
+        kept[column] = whole[: study.running.kept_rows]
+        if len(old) < study.running.kept_rows:
+            remember(path, kept)
+        return whole
+
+    return shadows
 
 
 def _source(ledger: Ledger, provenance: Provenance) -> gate.Source:

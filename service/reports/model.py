@@ -17,7 +17,7 @@ STATE_WORDS: Final[dict[State, str]] = {
     "pass": "✓ Pass",
     "fail": "✕ Not met",
     "waiting": "… Waiting",
-    "waived": "○ Waived",
+    "waived": "○ Not needed",
     "unavailable": "– No figure",
 }
 KIND_WORDS: Final[dict[Kind, str]] = {
@@ -84,6 +84,7 @@ class Panel(Stored):
 class Section(Stored):
     name: str
     title: str
+    introduction: str = ""
     panels: list[Panel]
 
 

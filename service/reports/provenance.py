@@ -47,6 +47,7 @@ class Provenance:
     depths: Counter[int] = field(default_factory=Counter[int])
     traits: Counter[str] = field(default_factory=Counter[str])
     _stated: tuple[object, ...] = ()  # the last terms, without their window
+    _first_feeds: Counter[str] = field(default_factory=Counter[str])
     _feed: str = ""
     _windows_off_feed: int = 0
 
@@ -92,11 +93,14 @@ class Provenance:
             self._stated = stated
 
     def _lasting_feed(self, feed: str, day_windows: int) -> str:
-        """A change of feed restarts the evidence, so a fallback during an outage is none until it lasts a day."""
-        if feed and not self._feed:
-            self._feed, self.terms = feed, [replace(rules, price_source=feed) for rules in self.terms]
-            self._stated = self._stated and (*self._stated[:3], feed)
-        if feed:
+        """A change of feed restarts the evidence, so a fallback counts as one only after a day."""
+        if feed and self._first_feeds.total() < day_windows:
+            # The first day's majority is where it starts: a stand-in is usual while the service starts up.
+            self._first_feeds[feed] += 1
+            self._feed = self._first_feeds.most_common(1)[0][0]
+            self.terms = [replace(rules, price_source=self._feed) for rules in self.terms]
+            self._stated = self._stated and (*self._stated[:3], self._feed)
+        elif feed:
             self._windows_off_feed = 0 if feed == self._feed else self._windows_off_feed + 1
             if self._windows_off_feed >= day_windows:
                 self._feed, self._windows_off_feed = feed, 0
@@ -119,7 +123,8 @@ class Provenance:
             "stand_in": (
                 "Stand-in prices",
                 sum(stand_ins.values()),
-                f"In {{}}, strategies saw {' or '.join(sorted(stand_ins))} prices, not the feed that the venue settles on.",
+                f"In {{}}, strategies saw {' or '.join(sorted(stand_ins))} prices, not the feed that the "
+                "venue settles on.",
             ),
             "no_prices": ("No reference price", self.feeds[""], "In {}, no price feed was recorded."),
             "assumed_depth": (

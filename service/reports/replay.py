@@ -40,7 +40,7 @@ def replay_report(
     It is asked for the leader, and for a runner-up only if that passes the other checks and the leader fails.
     """
     ledger = Ledger(db)
-    registered, trials = known_study(ledger, study), ledger.variants(study)
+    registered, trials = known_study(ledger, study, forward=False), ledger.variants(study, forward=False)
     opening = Holdouts(db).of(study).opening if kind == "holdout" else None
     roster = Roster.of(
         ledger, registered, [t for t in trials if (t.id == opening.variant if opening else t.current)]
@@ -61,4 +61,4 @@ def replay_report(
         report = replayed.report(
             sample, judgement, Redrawn.of(sample, replayed.held, now_ms), stressed, kind, now_ms
         )
-    return file_report(home, db, report)
+        return file_report(home, db, report, replayed.standings(now_ms))

@@ -14,8 +14,8 @@ from ...validation.gate import Criteria
 from .running import Columns
 
 
-def known_study(ledger: Ledger, name: str) -> Study:
-    if study := ledger.study(name):
+def known_study(ledger: Ledger, name: str, *, forward: bool = True) -> Study:
+    if study := ledger.study(name, forward=forward):
         return study
     known = ", ".join(study.name for study in ledger.studies()) or "none"
     raise UserError(f"study {name}: not in this home's ledger, which has: {known}. Run or replay it first.")

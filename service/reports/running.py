@@ -27,9 +27,9 @@ from ...validation.sums import sum_between
 from .archive import write_whole
 from .provenance import Provenance
 
-_FORMAT: Final = 1
+_FORMAT: Final = 2  # raise it whenever what is pickled changes shape
 _DAY_S: Final = 86_400
-_BLOCK_S: Final = 4 * 3600
+_BLOCK_S: Final = 12 * 3600
 _CHANGING_DAYS: Final = 2  # payouts and mark-outs still reach yesterday
 _ROW: Final = np.dtype([("unsettled", "?"), ("entry_ms", "f8"), ("exit_ms", "f8"), ("payout_up", "f8")])
 
@@ -55,6 +55,7 @@ class Running:
     evidence: Evidence
     days: list[Day] = field(default_factory=list[Day])
     first_s: int = 0
+    kept_rows: int = 0  # those that stay as they are for as long as the folder does
     rows: list[NDArray[np.void]] = field(default_factory=list[NDArray[np.void]])
     sums: list[BlockSums] = field(default_factory=list[BlockSums])
     totals: dict[str, Floats] = field(default_factory=dict[str, Floats])
@@ -138,6 +139,7 @@ def read_results(
                     file.flush()
                     os.fsync(file.fileno())
                     running.sums, running.rows = [running.block_sums()], [running.per_window()]
+                    running.kept_rows = running.evidence.rows
                     remember(folder / "running", running)
                 running.add_day(day, results, catalog, file)
                 if progress:
@@ -164,6 +166,6 @@ def recall(path: Path) -> Any:
     """What was remembered, or None."""
     try:
         content = memoryview(path.read_bytes())
-        return pickle.loads(content[4:]) if content[:4] == _seal(content[4:]) else None
+        return pickle.loads(content[4:]) if bytes(content[:4]) == _seal(content[4:]) else None
     except (OSError, pickle.UnpicklingError, ImportError, AttributeError, EOFError):
         return None

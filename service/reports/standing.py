@@ -1,4 +1,4 @@
-"""The GO in force for a study, and the point from which evidence had to start again, as the ledger holds them."""
+"""A study's GO in force, and the point from which its evidence had to start again, in the ledger."""
 
 from dataclasses import asdict
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Final
 
 import numpy as np
@@ -13,6 +13,7 @@ from ...storage.database import Database, Holdouts, Ledger
 from ...storage.results import Results
 from ...validation import gate
 from ...validation.results import Floats, Ints
+from ...validation.sums import row_edges, sum_between
 from .compose import Particulars, compose
 from .model import Kind, Label, Panel, Report
 from .provenance import SYNTHETIC
@@ -20,11 +21,12 @@ from .roster import Roster
 from .running import Running
 from .sample import Held, Sample
 from .sections import execution, records
-from .sections.pieces import NO_LEADER, absent
+from .sections.pieces import NO_LEADER, absent, finite, spaced
 from .sections.redrawn import Redrawn
-from .wording import counted, show
+from .standings import Standings, VariantStanding
+from .wording import counted, show, times
 
-SHADOW_FACTORS: Final = (0, 2, 4)
+SHADOW_FACTORS: Final[tuple[int, ...]] = (0, 2, 4)
 _MOST_HELD_CELLS: Final = 3_000_000
 _SOURCE_LABELS: Final = {
     "sandbox": ("Sandbox", "These windows were traded on a local venue. A GO here unlocks only the sandbox."),
@@ -42,6 +44,10 @@ Shadows = Callable[[int], NDArray[np.floating[Any]]]
 
 def shadow_ids(variant: str) -> list[str]:
     return [f"{variant}@{factor}x" for factor in SHADOW_FACTORS]
+
+
+def _at_double_latency(shadows: Shadows, column: int) -> NDArray[np.floating[Any]]:
+    return shadows(column)[:, SHADOW_FACTORS.index(2)]
 
 
 def aligned(results: Results, ids: Sequence[str], windows: Ints) -> NDArray[np.float32]:
@@ -98,7 +104,7 @@ class StudyResults:
         return replace(
             self.sample.before_gate(self.source, self.roster.criteria(self.results.series)),
             eligible=eligible,
-            stressed=shadows and (lambda column: shadows(column)[:, SHADOW_FACTORS.index(2)]),
+            stressed=partial(_at_double_latency, shadows) if shadows else None,
             unsettled=self.rows["unsettled"],
             rules=self.running.provenance.terms,
         )
@@ -132,7 +138,11 @@ class StudyResults:
             *records.stops(self.stops),
             records.coverage(sample, self.running.provenance, int(self.rows["unsettled"].sum())),
             records.trials(
-                sample.trials, ledger.variants(name), declared, len(holdouts.of(name).windows), touches
+                sample.trials,
+                ledger.variants(name, forward=kind == "forward"),
+                declared,
+                len(holdouts.of(name).windows),
+                touches,
             ),
             records.terms(self.running.provenance.terms, sample.window_s),
         ]
@@ -141,12 +151,37 @@ class StudyResults:
             study=name,
             now_ms=now_ms,
             shares=round(float(totals["shares"].sum()), 6) if totals else 0.0,
+            pnl_usd=totals.get("pnl_usd", np.zeros(len(sample.ids))),
             labels=self._labels(len(touches)),
             overlap_within="Within a window, all of a variant’s fills are one position and one observation.",
             execution=self._execution(sample, shadows),
             records=panels,
         )
         return compose(sample, judgement, redrawn, particulars)
+
+    def standings(self, now_ms: int) -> Standings:
+        sample, totals = self.sample, self.running.totals
+        if not totals:
+            return Standings(created_ms=now_ms, times_s=[], variants=[])
+        edges = spaced(len(sample.steps) + 1, 61)
+        curves = np.cumsum(np.pad(sum_between(sample.steps, edges).total, ((1, 0), (0, 0))), axis=0).round(2)
+        sharpes, evidence = sample.sums.moments.sharpe, self.running.evidence.log_e / math.log(10)
+        counts = ("windows", "traded", "wins", "orders", "filled", "missed")
+        variants = [
+            VariantStanding(
+                id=sample.ids[column],
+                name=sample.names[column],
+                pnl_usd=round(float(totals["pnl_usd"][column]), 6),
+                fees_usd=round(float(totals["fees_usd"][column]), 6),
+                sharpe=finite(sharpes[column]),
+                evidence_log10=finite(evidence[column]),
+                curve_usd=curves[:, column].tolist(),
+                **{name: int(totals[name][column]) for name in counts},
+            )
+            for column in range(len(sample.ids))
+        ]
+        times_s = sample.windows[0] + row_edges(sample.steps)[edges] * sample.window_s
+        return Standings(created_ms=now_ms, times_s=times_s.tolist(), variants=variants)
 
     def _labels(self, touches: int) -> list[Label]:
         labels = self.running.provenance.labels()
@@ -157,10 +192,10 @@ class StudyResults:
             labels.append(SYNTHETIC)
         if self.stops:
             _, variant, place, reason = self.stops[0]
-            text = f"{counted(len(self.stops), 'variant')} stopped. The first was {variant}, at {place}: {reason}"
+            text = f"{counted(len(self.stops), 'variant')} stopped, first {variant} at {place}: {reason}"
             labels.append(Label(name="stopped", title="Stopped strategies", text=text))
         if touches:
-            text = f"It was touched {counted(touches, 'time')}, as listed under “Trials and the holdout”."
+            text = f"It was touched {times(touches)}, as listed under “Trials and the holdout”."
             labels.append(Label(name="holdout_touched", title="Holdout touched", text=text))
         return sorted(labels, key=lambda label: label != SYNTHETIC)
 

@@ -15,8 +15,9 @@ from .wording import counted, show
 
 _VERDICT_STYLES = {"GO": "green", "NOT_YET": "yellow", "NO_GO": "red"}
 _STATE_STYLES = {"pass": "green", "fail": "red", "waiting": "yellow"}
-# Tables that a reader has to check before believing the rest. The others are on the page.
-_PRINTED_TABLES = {"columns", "audit", "stops"}
+# The page has the rest. Tables are printed only where they must be checked before the verdict is believed.
+_PRINTED = ("audit", "fan", "serial", "overlap", "fills", "fees", "latency")
+_PRINTED_TABLES = ("columns", "audit")
 
 
 def _text(words: str, style: str = "") -> Text:
@@ -30,42 +31,49 @@ def print_report(report: model.Report, console: Console) -> None:
     console.print(Panel(Text("\n").join(lines), title=title, title_align="left", border_style=style))
     console.print(_pairs((_text(label.title, "yellow"), label.text) for label in report.labels))
 
-    checks = Table("", "Check", "Figure", "Needs", "Why", box=box.SIMPLE_HEAD)
-    for check in (check for check in report.checks if check.gating):
-        state = Text(model.STATE_WORDS[check.state], _STATE_STYLES.get(check.state, "dim"))
-        checks.add_row(
-            state, *map(_text, (check.title, check.figure_text, check.threshold_text, check.reason))
-        )
-    checks.columns[0].no_wrap = True
-    if checks.row_count:
-        console.print(checks)
+    gating = [check for check in report.checks if check.gating]
+    checks = Table("", "What a GO needs", "Figure", "Threshold", box=box.SIMPLE_HEAD)
+    for check in (it for it in gating if it.figure_text or it.state != "pass"):
+        state = Text(model.STATE_WORDS[check.state], _STATE_STYLES.get(check.state, "dim"), no_wrap=True)
+        checks.add_row(state, *map(_text, (check.title, check.figure_text, check.threshold_text)))
+    console.print(checks)
+    if unmet := [check for check in gating if check.state in ("fail", "waiting")]:
+        console.print(_text("What is missing", "bold underline"))
+        console.print(_pairs((_text(check.title, "bold"), check.reason) for check in unmet), "")
 
-    for section in report.sections:
-        console.print(_text(section.title, "bold underline"))
+    panels = [panel for name in _PRINTED if (panel := report.panel(name)) and panel.available]
+    if panels:
+        console.print(_text("Key figures", "bold underline"))
         console.print(
-            _pairs((_text(p.title, "bold" if p.available else "dim"), p.sentence) for p in section.panels)
+            _pairs((_text(it.title, "bold" if it.available else "dim"), it.sentence) for it in panels)
         )
-        for panel in section.panels:
-            if panel.table and panel.name in _PRINTED_TABLES:
-                console.print(_table(panel.table))
-        console.print()
-    console.print(_text(f"Charts: {report.html}"), soft_wrap=True)
+    for name in _PRINTED_TABLES:
+        if (panel := report.panel(name)) and panel.table:
+            console.print(_table(panel.table))
+    console.print()
+    console.print(_text(f"Every diagnostic, with charts: {report.html}"), soft_wrap=True)
 
 
 def _summary(report: model.Report) -> list[str]:
+    together = "As logged" if report.kind == "log" else "All variants together"
     lines = [
         f"{counted(report.windows, 'window')}, {counted(report.variants, 'variant')}, "
-        f"{counted(report.trials, 'trial')}. All variants together: {show(report.pnl_usd, 'usd')}."
+        f"{counted(report.trials, 'trial')}. {together}: {show(report.pnl_usd, 'usd')}."
     ]
     if report.variant:
         known_as = "" if report.variant == report.variant_name else f" ({report.variant})"
         lines.append(f"Leader: {report.variant_name}{known_as}, {show(report.variant_pnl_usd, 'usd')}.")
+    if report.pbo is not None or report.dsr is not None:
+        lines.append(
+            f"PBO {show(report.pbo, 'share')}. Deflated Sharpe {show(report.dsr_adjusted, 'chance')} "
+            f"(textbook {show(report.dsr, 'chance')})."
+        )
     return lines
 
 
 def _pairs(rows: Iterable[tuple[Text, str]]) -> Padding:
     grid = Table.grid(padding=(0, 2))
-    grid.add_column(width=22, overflow="fold")
+    grid.add_column(width=24, overflow="fold")
     grid.add_column(overflow="fold")
     for title, words in rows:
         grid.add_row(title, _text(words))

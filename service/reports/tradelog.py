@@ -16,7 +16,7 @@ from .compose import Particulars, compose
 from .model import Label, Panel, Report, Section, Table
 from .sample import Held, Sample
 from .sections import execution, records
-from .sections.pieces import NO_LEADER, absent, bar_chart, figures, table
+from .sections.pieces import NO_LEADER, absent, alike, bar_chart, figures, table
 from .sections.redrawn import Redrawn
 from .wording import counted, show
 
@@ -32,7 +32,7 @@ def log_report(
     max_loss_usd: float | None = None,
     window_s: int = 300,
 ) -> Report:
-    """Write the page to `out` and its JSON beside it. `trials` are variants tried besides those in the log."""
+    """Write the page to `out` and its JSON beside it. `trials` counts variants tried outside the log."""
     if not 0 <= trials <= 10**12:
         raise UserError(
             f"trials: {trials} is out of range. Give the number of other variants that you tried."
@@ -68,6 +68,7 @@ def log_report(
         study=", ".join(Path(file).name for file in log.files[:3]) + (" and more" if log.files[3:] else ""),
         now_ms=now_ms,
         shares=None if np.isnan(trades.shares).any() else round(float(trades.shares.sum()), 6),
+        pnl_usd=sample.sums.moments.total,
         labels=_caveats(log, sample, trials, bounded=log.max_loss_known or max_loss_usd is not None),
         overlap_within=overlap_within(trades.row, trades.variant, trades.entry_ms, trades.exit_ms).summary,
         execution=[
@@ -107,7 +108,9 @@ def _held(log: TradeLog, column: int | None) -> Held | str:
     payout_up[cell] = np.where(trades.up == 1, trades.won, 1 - trades.won)[kept]
     pnl = np.bincount(cell, trades.pnl[kept], len(cells))
     rows, variants = np.divmod(cells, len(log.variants))
-    return Held.of(rows, variants, pnl.astype(np.float64), np.nan_to_num(exposure), payout_up)
+    return Held.of(
+        rows, variants, pnl.astype(np.float64), np.nan_to_num(exposure).astype(np.float64), payout_up
+    )
 
 
 def _caveats(log: TradeLog, sample: Sample, declared: int, *, bounded: bool) -> list[Label]:
@@ -121,8 +124,8 @@ def _caveats(log: TradeLog, sample: Sample, declared: int, *, bounded: bool) -> 
         "audited": (
             any(finding.change_usd for finding in log.findings),
             "The audit changed the result",
-            f"The log says {show(log.logged_pnl_usd, 'usd')} and the audit {show(log.pnl_usd, 'usd')}. The verdict "
-            "and the charts use the audited result.",
+            f"The log says {show(log.logged_pnl_usd, 'usd')} and the audit {show(log.pnl_usd, 'usd')}. The "
+            "verdict and the charts use the audited result.",
         ),
         "claimed": (
             "unchecked_outcomes" in kinds,
@@ -132,8 +135,8 @@ def _caveats(log: TradeLog, sample: Sample, declared: int, *, bounded: bool) -> 
         "unbounded": (
             not bounded,
             "Stakes unknown",
-            "The log does not say how much a window could lose, so the largest result seen stands in. That can "
-            "flatter the evidence: give the real limit with --max-loss.",
+            "The log does not say how much a window could lose, so the largest result seen stands in. That "
+            "can flatter the evidence: give the real limit with --max-loss.",
         ),
         "undeclared": (
             not declared,
@@ -159,7 +162,7 @@ def _audit(log: TradeLog) -> Panel:
     rows = [
         [
             finding.kind.replace("_", " ").capitalize(),
-            finding.message + (f" See {'; '.join(finding.examples)}." if finding.examples else ""),
+            finding.message + (f" See {'; '.join(finding.examples[:3])}." if finding.examples else ""),
             show(finding.count, "count"),
             show(finding.change_usd or None, "usd"),
         ]
@@ -177,9 +180,7 @@ def _audit(log: TradeLog) -> Panel:
             else "The audit found nothing that changes it."
         ),
         charts=[bar_chart("Net result of all variants", "usd", totals)] if changed else [],
-        figures=figures(
-            *((label, usd, "usd") for label, usd in totals), ("Trades kept", len(log.trades), "count")
-        ),
+        figures=alike("usd", totals) + figures(("Trades kept", len(log.trades), "count")),
         table=table(["Finding", "What was found", "Count", "Change"], rows, 2),
         wide=True,
     )
@@ -197,7 +198,8 @@ def _columns(log: TradeLog) -> Panel:
     return Panel(
         name="columns",
         title="How the columns were read",
-        sentence="If one was misread, name it with --map ours=theirs, where “ours” is the second column here.",
+        sentence="If one was misread, name it with --map ours=theirs, where “ours” is the second column "
+        "here.",
         table=Table(
             columns=["Column", "Read as", "Meaning", "Files"][: 3 + several],
             rows=rows[:_MOST_READINGS],

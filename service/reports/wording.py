@@ -26,6 +26,8 @@ def _spell(value: float, unit: Unit) -> str:
             return f"{value:+.2f}¢" if value else "0¢"
         case "share":
             # Rounding must not turn "nearly all" into "all", or "a few" into "none".
+            if 0 < value < 0.001 or 0.999 < value < 1:
+                return "<0.1%" if value < 0.5 else ">99.9%"
             return f"{value:.1%}" if 0 < value < 0.1 or 0.9 < value < 1 else f"{value:.0%}"
         case "chance":
             return "<0.001" if value < 0.001 else ">0.999" if 0.999 < value < 1 else f"{value:.3f}"
@@ -45,8 +47,17 @@ def _spell(value: float, unit: Unit) -> str:
             return f"{datetime.fromtimestamp(value, UTC):%Y-%m-%d}"
         case "power":
             if abs(value) >= 7 or value < -3:
-                return f"1e{value:.0f}"
+                exponent = math.floor(value + 0.002)  # or 9.99 would round to 10.0
+                return f"{10 ** (value - exponent):.1f}×{power_of_ten(exponent)}"
             return f"{10**value:,.0f}" if value >= 2 else f"{10**value:.3g}"
+
+
+def power_of_ten(exponent: int) -> str:
+    return "10" + str(exponent).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+
+
+def times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
 
 
 def counted(count: int, noun: str) -> str:

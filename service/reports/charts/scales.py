@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from ..wording import Unit, show
+from ..wording import Unit, power_of_ten, show
 from .specs import Axis
 
 _HOUR_S, _DAY_S = 3600, 86_400
@@ -62,10 +62,10 @@ def _tick_text(value: float, step: float, unit: Unit) -> str:
     if unit in ("time", "date"):
         moment = datetime.fromtimestamp(value, UTC)
         return f"{moment:%H:%M}" if value % _DAY_S else f"{moment:%b} {moment.day}"
-    if unit == "power" and abs(value) < 5:
+    if unit == "power" and -3 <= value < 5:
         return show(value, unit)
     if unit == "power":
-        return f"1e{value:.0f}".replace("-", "−")
+        return power_of_ten(round(value))
     if unit == "share":
         value, step = value * 100, step * 100
     divisor, suffix = (1e6, "M") if step >= 1e6 else (1e3, "k") if step >= 1e3 else (1, "")

@@ -79,7 +79,7 @@ class _Frame:
 
     def _bars(self, layer: Layer) -> Iterator[str]:
         full = _spacing(layer) / (self.across.high - self.across.low) * 100
-        width = round(min(full * (0.62 if self.plot.x.names else 0.84), 18), 2)
+        width = round(min(full * (0.55 if self.plot.x.names else 0.84), 14), 2)
         for x, y in zip(layer.x, layer.y, strict=True):
             if y:
                 yield f"M{self.x(x) - width / 2:.1f},{self.y(0):g}V{self.y(y):g}h{width:g}V{self.y(0):g}Z"

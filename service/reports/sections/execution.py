@@ -8,7 +8,7 @@ from ....validation.results import Floats
 from ..charts.specs import Rule
 from ..model import Panel
 from ..wording import show
-from .pieces import absent, bar_chart, figures
+from .pieces import absent, alike, bar_chart, figures
 
 # The sums of `Results.execution` for one variant.
 Totals = Mapping[str, float]
@@ -33,11 +33,9 @@ def fills(totals: Totals) -> Panel:
     )
     sentence = f"Of {totals['orders']:,.0f} orders, {totals['filled']:,.0f} filled wholly or in part."
     if slippage is not None:
+        gap = f"{abs(slippage):.2f}¢ a share {'worse' if slippage > 0 else 'better'} than"
         sentence += (
-            f" Taking orders got a price {abs(slippage):.2f}¢ a share {'worse' if slippage > 0 else 'better'} than "
-            "the one they saw."
-            if abs(slippage) >= 0.005
-            else " Taking orders got the price they saw, on average."
+            f" On average, taking orders got {gap if round(slippage, 2) else 'just'} the price they saw."
         )
     return Panel(
         name=name,
@@ -52,7 +50,8 @@ def fills(totals: Totals) -> Panel:
             ("Slippage a share", slippage, "cents"),
             ("Shares filled as maker", _ratio(totals["maker_shares"], totals["shares"]), "share"),
         ),
-        method="Fill rates leave out refused orders, which never reached the book. Positive slippage is a cost.",
+        method="Fill rates leave out refused orders, which never reached the book. Positive slippage is a "
+        "cost.",
     )
 
 
@@ -67,16 +66,15 @@ def fees(gross_usd: float, fees_usd: float) -> Panel:
             f"Fees of {show(fees_usd, 'usd')} take all of the {show(gross_usd, 'usd')} made before them."
         )
     else:
-        sentence = f"Fees take {show(fees_usd / gross_usd, 'share')} of the {show(gross_usd, 'usd')} made before them."
+        share = show(fees_usd / gross_usd, "share")
+        sentence = f"Fees take {share} of the {show(gross_usd, 'usd')} made before them."
     bars = [("Before fees", gross_usd), ("Fees", -fees_usd), ("After fees", net_usd)]
     return Panel(
         name="fees",
         title="Fees against profit",
         sentence=sentence,
         charts=[bar_chart("The leader’s result", "usd", bars)],
-        figures=figures(
-            ("Before fees", gross_usd, "usd"), ("Fees", fees_usd, "usd"), ("After fees", net_usd, "usd")
-        ),
+        figures=alike("usd", bars),
     )
 
 
@@ -93,9 +91,9 @@ def markouts(totals: Totals) -> Panel:
         sentence=f"The middle of the market stood {abs(cents):.2f}¢ a share "
         f"{'in the leader’s favour' if cents > 0 else 'against the leader'} {label}, before fees.",
         charts=[bar_chart("Gain a share, at the mid price", "cents", marks.items())],
-        figures=figures(*((label, cents, "cents") for label, cents in marks.items())),
-        method="A taker starts half the spread behind. A figure that keeps falling means that orders fill when "
-        "someone else knows better.",
+        figures=alike("cents", marks.items()),
+        method="A taker starts half the spread behind. A figure that keeps falling means that orders fill "
+        "when someone else knows better.",
     )
 
 
@@ -110,8 +108,8 @@ def misses(totals: Totals) -> Panel:
     return Panel(
         name=name,
         title=title,
-        sentence=f"Before fees, shares that filled made {show(filled, 'cents')} each, and those that missed would "
-        f"have made {show(missed, 'cents')}.{finding if missed > filled else ''}",
+        sentence=f"Before fees, shares that filled made {show(filled, 'cents')} each, and those that missed "
+        f"would have made {show(missed, 'cents')}.{finding if missed > filled else ''}",
         charts=[bar_chart("Result a share at the payout", "cents", [("Filled", filled), ("Missed", missed)])],
         figures=figures(
             ("Filled, a share", filled, "cents"),
@@ -135,8 +133,8 @@ def latency(returns: Floats, shadows: Mapping[int, Floats], latency_ms: int) -> 
     return Panel(
         name=name,
         title=title,
-        sentence=f"Over the same {shared.sum():,} windows, the leader’s result is {show(totals[1], 'usd')} at its "
-        f"{latency_ms:,} ms of latency, against {', '.join(others)}.",
+        sentence=f"Over the same {shared.sum():,} windows, the leader’s result is {show(totals[1], 'usd')} "
+        f"at its {latency_ms:,} ms of latency, against {', '.join(others)}.",
         charts=[
             bar_chart(
                 "Net result",
@@ -146,7 +144,7 @@ def latency(returns: Floats, shadows: Mapping[int, Floats], latency_ms: int) -> 
                 "Latency",
             )
         ],
-        figures=figures(*((f"At {factor}× latency", usd, "usd") for factor, usd in totals.items())),
-        method="Each is a run of its own on the same events, and a latency under 100 ms is multiplied as if it were 100. "
-        "The venue’s taker delay applies to all of them.",
+        figures=alike("usd", ((f"At {factor}× latency", usd) for factor, usd in totals.items())),
+        method="Each is a run of its own on the same events, and a latency under 100 ms is multiplied as if "
+        "it were 100. The venue’s taker delay applies to all of them.",
     )

@@ -1,6 +1,9 @@
 """How the leader's profit and evidence grew, against what luck gives."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from ....validation import DeflatedSharpe
@@ -37,7 +40,7 @@ def equity(sample: Sample, deflated: DeflatedSharpe) -> Panel:
         # Results that have met no loss hide their own spread.
         spread = np.std(seen if (seen < 0).any() else np.append(seen, -sample.max_loss[sample.leader]))
         luck = spread * np.sqrt(deflated.inflation * _running(~np.isnan(sample.returns)))
-        low, high = (luck * ndtri(share ** (1 / deflated.effective_trials)) for share in (0.05, 0.95))
+        low, high = np.outer(ndtri(np.array([0.05, 0.95]) ** (1 / deflated.effective_trials)), luck)
         band = f"Luck, for the best of {sample.trials:,}"
         layers.insert(
             0, layer("band", band, times[coarse], low=low[coarse], high=high[coarse], tone="second")
@@ -45,7 +48,8 @@ def equity(sample: Sample, deflated: DeflatedSharpe) -> Panel:
         place = "above" if curve[-1] > high[-1] else "below" if curve[-1] < low[-1] else "inside"
         sentence += (
             f" With no edge at all, the luckiest of {sample.trials:,} tried would end between "
-            f"{show(low[-1], 'usd')} and {show(high[-1], 'usd')} nine times in ten. The leader is {place} that band."
+            f"{show(low[-1], 'usd')} and {show(high[-1], 'usd')} nine times in ten. The leader is {place} "
+            "that band."
         )
     return Panel(
         name=name,
@@ -53,20 +57,20 @@ def equity(sample: Sample, deflated: DeflatedSharpe) -> Panel:
         sentence=sentence,
         charts=[Plot(x=TIME, y=Axis(label="Net result so far", unit="usd"), layers=layers)],
         figures=figures(
-            ("Windows with a result", np.count_nonzero(np.nan_to_num(sample.returns)), "count"),
+            ("Windows traded", int(np.count_nonzero(np.nan_to_num(sample.returns))), "count"),
             ("Deepest drawdown", (curve - np.maximum.accumulate(curve)).min(), "usd"),
             ("Worst window", np.nanmin(sample.returns), "usd"),
             ("Best window", np.nanmax(sample.returns), "usd"),
             ("All variants together", totals.sum(), "usd"),
         ),
-        method="The band is for variants as volatile as the leader, and allows for variants that move together "
-        "and for streaks. It holds for one look at one moment: a curve with no edge will leave it now and then, "
-        "so the verdict does not rest on it. An unsettled position counts at its worst.",
+        method="The band is for variants as volatile as the leader, and allows for variants that move "
+        "together and for streaks. It holds for one look at one moment: a curve with no edge will leave it "
+        "now and then, so the verdict does not rest on it. An unsettled position counts at its worst.",
         wide=True,
     )
 
 
-def _running(values: Floats | np.typing.NDArray[np.generic]) -> Floats:
+def _running(values: NDArray[Any]) -> Floats:
     return np.append(0, np.nancumsum(values, dtype=np.float64))
 
 
@@ -112,7 +116,7 @@ def evidence(sample: Sample, needed_log10: float | None, restart_s: int | None) 
             ("Needed", needed_log10, "power"),
             ("Loss limit a window", max_loss, "usd"),
         ),
-        method="This is an e-value: the mean over several bet sizes b of the product of 1 + b × result ÷ loss "
-        "limit. Unlike the other figures, it stays valid however often you look. The level needed rises with "
-        "the number of variants that share the chance of a false GO.",
+        method="This is an e-value: the mean over several bet sizes b of the product of 1 + b × result ÷ "
+        "loss limit. Unlike the other figures, it stays valid however often you look. The level needed "
+        "rises with the number of variants that share the chance of a false GO.",
     )

@@ -20,12 +20,17 @@ def absent(name: str, title: str, reason: str | None) -> Panel:
     return Panel(name=name, title=title, sentence=as_sentence(reason or NO_LEADER), available=False)
 
 
-def figures(*entries: tuple[str, float | Sharpe | None, Unit]) -> list[Figure]:
-    def plain(value: float | Sharpe | None) -> float | None:
-        value = value.per_window if isinstance(value, Sharpe) else value
-        return float(value) if value is not None and math.isfinite(value) else None
+def finite(value: float | Sharpe | None) -> float | None:
+    value = value.per_window if isinstance(value, Sharpe) else value
+    return float(value) if value is not None and math.isfinite(value) else None
 
-    return [Figure(label=label, value=plain(value), unit=unit) for label, value, unit in entries]
+
+def figures(*entries: tuple[str, float | Sharpe | None, Unit]) -> list[Figure]:
+    return [Figure(label=label, value=finite(value), unit=unit) for label, value, unit in entries]
+
+
+def alike(unit: Unit, entries: Iterable[tuple[str, float | None]]) -> list[Figure]:
+    return [figure for label, value in entries for figure in figures((label, value, unit))]
 
 
 def table(columns: list[str], rows: Sequence[list[str]], text_columns: int, total: int = 0) -> Table | None:
@@ -41,11 +46,11 @@ def spaced(count: int, most: int) -> Ints:
 
 
 def histogram(values: Floats, name: str) -> Layer:
-    flat = np.ptp(values) <= 1e-9 * max(1, np.abs(values).max())
-    spare = abs(float(values[0])) / 10 or 0.01
-    span = (float(values[0]) - spare, float(values[0]) + spare) if flat else None
-    counts, edges = np.histogram(values, 25, span)
-    return layer("bars", name, (edges[:-1] + edges[1:]) / 2, counts / len(values))
+    """No bar straddles zero, and zero itself counts with the bar to its left."""
+    width = max(float(np.ptp(values)), float(np.abs(values).max()) / 4) / 24 or 0.01
+    bins = np.ceil(values / width).astype(np.int64)
+    shares = np.bincount(bins - bins.min() + 1, minlength=3) / len(values)
+    return layer("bars", name, (np.arange(len(shares)) + bins.min() - 1.5) * width, shares)
 
 
 def bar_chart(

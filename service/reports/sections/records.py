@@ -11,7 +11,7 @@ from ..charts.specs import Axis, Plot, Rule, layer
 from ..model import Panel
 from ..provenance import Provenance
 from ..sample import Sample
-from ..wording import NO_VALUE, Unit, counted, show
+from ..wording import NO_VALUE, Unit, counted, show, times
 from .pieces import TIME, absent, figures, spaced, table
 
 _DAY_S = 86_400
@@ -56,8 +56,9 @@ def trials(count: int, own: Sequence[Trial], declared: int, holdout: int, touche
     return Panel(
         name="trials",
         title="Trials and the holdout",
-        sentence=f"Luck is charged for {counted(count, 'trial')}: every variant ever run in this home, edited and "
-        f"deleted ones too, and those you declared. {sealed if holdout else 'This study has no holdout.'}",
+        sentence=f"Luck is charged for {counted(count, 'trial')}: every variant ever run in this home, "
+        "edited and deleted ones too, and those you declared. "
+        + (sealed if holdout else "This study has no holdout."),
         figures=figures(
             ("In this study now", sum(trial.current for trial in own), "count"),
             ("Edited or removed", sum(not trial.current for trial in own), "count"),
@@ -73,7 +74,8 @@ def stops(stopped: Sequence[Sequence[str]]) -> list[Panel]:
     panel = Panel(
         name="stops",
         title="Stopped strategies",
-        sentence="These make no more decisions. Their positions still settle, and they still count as trials.",
+        sentence="These make no more decisions. Their positions still settle, and they still count as "
+        "trials.",
         table=table(["When", "Variant", "Where", "Why"], [list(row) for row in stopped], 4),
         wide=True,
     )
@@ -93,7 +95,8 @@ def grants(gos: Sequence[Go], names: Mapping[str, str]) -> list[Panel]:
     panel = Panel(
         name="gos",
         title="Every GO so far",
-        sentence="A GO lapses when the edge fades, the venue’s terms worsen, or a day passes with no settled window.",
+        sentence="A GO lapses when the edge fades, the venue’s terms worsen, or a day passes with no "
+        "settled window.",
         table=table(["Given", "Variant", "For the", "Revoked"], rows, 4),
     )
     return [panel] if gos else []
@@ -104,7 +107,7 @@ def history(past: Sequence[tuple[int, Mapping[str, float | None]]]) -> Panel:
     name, title = "history", "How the figures have moved"
     if len({time_ms for time_ms, _ in past}) < 2:
         return absent(name, title, "this is the study’s first report")
-    shown = [past[at] for at in spaced(len(past), 90)]
+    shown = [past[int(at)] for at in spaced(len(past), 90)]
     needed = past[-1][1].get("needed_log10")
 
     def chart(key: str, label: str, unit: Unit, include: list[float], rules: Sequence[Rule] = ()) -> Plot:
@@ -115,8 +118,9 @@ def history(past: Sequence[tuple[int, Mapping[str, float | None]]]) -> Panel:
     return Panel(
         name=name,
         title=title,
-        sentence=f"The figures of {counted(len(past), 'report')}, each for the leader of its day. PBO and the "
-        "deflated Sharpe wander, so sooner or later they look good by chance. The evidence allows for that.",
+        sentence=f"The figures of {counted(len(past), 'report')}, each for the leader of its day. PBO and "
+        f"the deflated Sharpe wander, so sooner or later they look good by chance. The evidence allows for "
+        "that.",
         charts=[
             chart("evidence_log10", "Evidence", "power", [-1, 1], rules),
             chart("pbo", "Chance of overfitting (PBO)", "share", [0, 1]),
@@ -140,8 +144,9 @@ def coverage(sample: Sample, provenance: Provenance, unsettled: int) -> Panel:
     return Panel(
         name=name,
         title=title,
-        sentence=f"There are results for {sample.recorded:,} of the {len(sample.windows):,} windows from the first "
-        f"to the last, and the book was known for {show(known.sum() / len(sample.windows), 'share')} of that time.",
+        sentence=f"There are results for {sample.recorded:,} of the {len(sample.windows):,} windows from the "
+        "first to the last, and the book was known for "
+        f"{show(known.sum() / len(sample.windows), 'share')} of that time.",
         charts=[
             Plot(x=Axis(label="", unit="date"), y=Axis(label=label, unit="share", include=[1]), layers=[bars])
         ],
@@ -152,8 +157,8 @@ def coverage(sample: Sample, provenance: Provenance, unsettled: int) -> Panel:
             ("Awaiting their payout", unsettled, "count"),
             ("With unread frames", provenance.traits["unparsed"], "count"),
         ),
-        method="A window that was missed, or had no book for most of its time, is a gap and never a zero. A trade "
-        "in it still counts.",
+        method="A window that was missed, or had no book for most of its time, is a gap and never a zero. A "
+        "trade in it still counts.",
     )
 
 
@@ -171,7 +176,7 @@ def terms(changes: Sequence[Rules], window_s: int) -> Panel:
         ]
         for rules in reversed(changes)
     ]
-    changed = f"changed {counted(len(changes) - 1, 'time')}" if len(changes) > 1 else "never changed"
+    changed = f"changed {times(len(changes) - 1)}" if len(changes) > 1 else "never changed"
     return Panel(
         name=name,
         title=title,

@@ -14,8 +14,8 @@ from ....validation import (
     reality_check,
     win_rate,
 )
-from ....validation.results import Floats
 from ....validation.gate.look import PBO_BLOCKS
+from ....validation.results import Floats
 from ..charts.specs import Axis, Plot, Rule
 from ..model import Panel
 from ..sample import Held, Sample
@@ -80,9 +80,9 @@ def _reality(sample: Sample) -> Panel:
             ),
             ("Variants that pass", len(result.survivors), "count"),
         ),
-        method=f"Runs of {result.block_windows} windows are redrawn 1,000 times with every variant’s profit taken "
-        "out, and the search for the best is repeated (a studentised reality check with step-down). It cannot "
-        "draw a loss that has not happened yet, so it flatters favourites.",
+        method=f"Runs of {result.block_windows} windows are redrawn 1,000 times with every variant’s profit "
+        f"taken out, and the search for the best is repeated (a studentised reality check with step-down). "
+        "It cannot draw a loss that has not happened yet, so it flatters favourites.",
     )
 
 
@@ -125,8 +125,8 @@ def _wins(sample: Sample, positions: HeldPositions) -> Panel:
             ("Price paid, with fee", result.break_even, "share"),
             ("p-value", result.p_value, "chance"),
         ),
-        method="A contract bought at 90 cents has to win more than 90% of the time. Every position counts once, "
-        "whatever its size, and the p-value is not charged for picking the leader.",
+        method="A contract bought at 90 cents has to win more than 90% of the time. Every position counts "
+        "once, whatever its size, and the p-value is not charged for picking the leader.",
     )
 
 
@@ -140,12 +140,15 @@ def _interval(sample: Sample) -> Panel:
     return Panel(
         name=name,
         title=title,
-        sentence=result.summary,
+        sentence=f"A full day of the leader’s trading has come to {show(per_day[1], 'usd')} on average. "
+        f"With 95% confidence, the true average lies between {show(per_day[0], 'usd')} and "
+        f"{show(per_day[2], 'usd')}.",
         charts=[interval_chart("Average result for a full day", "usd", {"Leader": tuple(per_day)}, rule)],
         figures=figures(
             ("Average for a day", per_day[1], "usd"),
             ("Sharpe per window, from", result.sharpe_low, "sharpe"),
             ("Sharpe per window, to", result.sharpe_high, "sharpe"),
         ),
-        method="A block bootstrap of the leader’s results, in dollars. It is not charged for picking the leader.",
+        method=f"Runs of {result.block_windows} windows are redrawn 1,000 times (a block bootstrap). It is "
+        f"not charged for picking the leader.",
     )

@@ -13,8 +13,8 @@ from .pieces import NO_LEADER, absent, bar_chart, figures, histogram, interval_c
 _SPLITS = Axis(label="Share of splits", unit="share")
 _BREAK_EVEN = Rule(axis="y", at=0, name="Break-even")
 _HALVES = (
-    f"The history is cut into {PBO_BLOCKS} blocks. For every way to choose half of them, the variant with the best "
-    "Sharpe on that half is measured on the other (combinatorially symmetric cross-validation)."
+    f"The history is cut into {PBO_BLOCKS} blocks. For every way to choose half of them, the variant with "
+    "the best Sharpe on that half is measured on the other (combinatorially symmetric cross-validation)."
 )
 
 
@@ -50,7 +50,8 @@ def fan(sample: Sample, splits: Cscv, inflation: float | None) -> Panel:
             ("With hindsight", in_sample, "sharpe"),
             ("95th, allowing for streaks", wider and wider.p95, "sharpe"),
         ),
-        method=f"{_HALVES} The bars are that fan of {len(splits.fan):,} results. {wider.summary if wider else ''}",
+        method=f"{_HALVES} The bars are that fan of {len(splits.fan):,} results. "
+        f"{wider.summary if wider else ''}",
     )
 
 
@@ -89,8 +90,8 @@ def overfitting(splits: Cscv, noise: PboNoise, noise_note: str) -> Panel:
             ("Slope of the trend", splits.slope, "number"),
         ),
         method=f"{_HALVES} PBO is the share of splits at or left of the middle. It judges the choice among "
-        "variants, not their profit: when all are equally good it is near 50%. The trend slopes down even for "
-        "a real edge, because the two halves share one total.",
+        "variants, not their profit: when all are equally good it is near 50%. The trend slopes down even "
+        "for a real edge, because the two halves share one total.",
         wide=True,
     )
 
@@ -102,7 +103,7 @@ def deflation(deflated: DeflatedSharpe) -> Panel:
     sharpes = {
         "Leader": deflated.sharpe,
         "Luck, adjusted": deflated.adjusted_hurdle,
-        "Textbook": deflated.hurdle,
+        "Luck, textbook": deflated.hurdle,
     }
     bars = [(label, sharpe.per_window) for label, sharpe in sharpes.items() if sharpe]
     return Panel(
@@ -146,7 +147,7 @@ def record(sample: Sample) -> Panel:
             ("The same, adjusted", result.adjusted, "chance"),
             ("Minimum track record, windows", result.adjusted_min_windows, "count"),
         ),
-        method="None of this is charged for picking the leader. The minimum track record is what 95% confidence "
-        f"takes at this pace; the textbook’s is {show(result.min_windows, 'count')} windows. Skewness is "
-        f"{show(result.skewness, 'number')} and kurtosis {show(result.kurtosis, 'number')}.",
+        method="None of this is charged for picking the leader. The minimum track record is what 95% "
+        f"confidence takes at this pace; the textbook’s is {show(result.min_windows, 'count')} windows. "
+        f"Skewness is {show(result.skewness, 'number')} and kurtosis {show(result.kurtosis, 'number')}.",
     )

@@ -45,7 +45,9 @@ def walking(sample: Sample) -> Panel:
     return Panel(
         name=name,
         title=title,
-        sentence=f"{anchored.summary} {rolling.summary}",
+        sentence=" ".join(
+            it.summary.replace(f"{it.pnl:+,.2f}", show(it.pnl, "usd")) for it in (anchored, rolling)
+        ),
         charts=[chart],
         figures=figures(
             ("Anchored, in all", anchored.pnl, "usd"),
@@ -88,8 +90,9 @@ def neighbourhood(sample: Sample) -> Panel:
             ("Best neighbour", result.maximum, "sharpe"),
             ("Spread", result.spread, "sharpe"),
         ),
-        method="A neighbour is one step away in one numeric parameter. The map is the slice of the grid through "
-        f"the leader, up to {_MOST_CELLS_ACROSS} values each way. A real edge seldom needs one exact setting.",
+        method="A neighbour is one step away in one numeric parameter. The map is the slice of the grid "
+        f"through the leader, up to {_MOST_CELLS_ACROSS} values each way. A real edge seldom needs one "
+        "exact setting.",
         wide=len(chart.columns) > 6,
     )
 
@@ -122,8 +125,8 @@ def streaks(sample: Sample) -> Panel:
             ("Long-run ÷ plain variance", result.inflation, "number"),
             ("Sharpe a year, with Lo’s correction", lo_annual_sharpe, "number"),
         ),
-        method="Results that come in streaks say less than their number suggests. A missing window is a gap: it is "
-        "neither a zero nor a reason to treat the windows beside it as neighbours.",
+        method="Results that come in streaks say less than their number suggests. A missing window is a "
+        "gap: it is neither a zero nor a reason to treat the windows beside it as neighbours.",
         wide=True,
     )
 
@@ -161,8 +164,10 @@ def overlapping(sample: Sample, within: str) -> Panel:
         sentence=f"{overlap.summary} {within}",
         charts=[chart],
         figures=figures(
-            ("Overlapping windows", overlap.count, "count"), ("Purged a split", purged_windows, "count")
+            ("Overlapping windows", overlap.count, "count"),
+            ("Windows purged in a split", purged_windows, "count"),
         ),
-        method="A position runs from its first fill to its last exit or its window’s end. Waiting for the payout "
-        "is no overlap. Where positions do overlap, training windows that share time with a test are dropped.",
+        method="A position runs from its first fill to its last exit or its window’s end. Waiting for the "
+        "payout is no overlap. Where positions do overlap, training windows that share time with a test are "
+        "dropped.",
     )
