@@ -1,0 +1,1 @@
+"""The stylesheet, script and icon of the dashboard."""

@@ -1,0 +1,1 @@
+"""What each page shows, as typed models that the JSON API serves too."""
