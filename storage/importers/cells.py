@@ -48,6 +48,9 @@ class Table:
         place = f"{self.path}, {self.unit} {self.frame.index[at]}, column {column!r}"
         raise UserError(f"{place}: {shown} {complaint}")
 
+    def is_text(self, column: str) -> bool:
+        return not pd.api.types.is_numeric_dtype(self.frame[column])
+
     def texts(self, column: str) -> tuple[npt.NDArray[np.intp], list[str]]:
         """Each row's index into the column's distinct texts. Blanks are ""."""
         cells = self.frame[column]
@@ -70,7 +73,7 @@ class Table:
 
     def numbers(self, column: str) -> Floats:
         """NaN for a blank."""
-        if pd.api.types.is_numeric_dtype(self.frame[column]):
+        if not self.is_text(column):
             values = self.frame[column].to_numpy(float, na_value=np.nan)
         else:
             text = self._text(column).str.replace(r"(?i)[\s$']|p?usdc?", "", regex=True)
@@ -85,7 +88,7 @@ class Table:
         cells = self.frame[column]
         if pd.api.types.is_datetime64_any_dtype(cells):
             values = _milliseconds(pd.to_datetime(cells, utc=True))
-        elif pd.api.types.is_numeric_dtype(cells) or _mostly(self._text(column), r"[\d,.]+(?:[eE]\+?\d+)?"):
+        elif not self.is_text(column) or _mostly(self._text(column), r"[\d,.]+(?:[eE]\+?\d+)?"):
             values = self.numbers(column)
             scale = np.select([values < 1e11, values < 1e14, values < 1e17], [1e3, 1, 1e-3], 1e-6)
             values = np.round(values * scale)

@@ -87,6 +87,8 @@ def sorted_quotes(scratch: Path, start_s: int) -> Rows:
 def _parse(
     table: Table, series: Series, renames: Mapping[str, str], tally: Tally
 ) -> tuple[windows.Starts, Rows]:
+    if "payload" in table.columns:
+        raise UserError(f"{table.path}: a capture must be JSON Lines. Write one object on each line.")
     found = match_columns(table.path, table.columns, NAMES, renames)
     for name in ("window_start" if "window_start" in found else "slug", "timestamp", "up_bid", "up_ask"):
         if name not in found:

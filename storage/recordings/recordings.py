@@ -85,10 +85,16 @@ class Recordings:
             hidden[spots] |= _among(rows[clock][spots] // (1000 * duration_s) * duration_s, sealed)
         return Events.concat([events[~hidden]]) if hidden.any() else events
 
-    def catalog(self, since_s: int = 0) -> list[WindowInfo]:
-        """The windows that start at or after that time, in order."""
-        found = catalog.windows_of(self.home, since_s - _LISTED_AHEAD_S, FOREVER)
-        return [info for info in found if info.start_s >= since_s]
+    def catalog(self, since_s: int = 0, until_s: int = FOREVER) -> list[WindowInfo]:
+        """The windows that start in that time, in order. Nothing is read from a day past `until_s` on."""
+        found = catalog.windows_of(self.home, since_s - _LISTED_AHEAD_S, until_s + DAY_S)
+        return [info for info in found if since_s <= info.start_s < until_s]
+
+    def span(self) -> tuple[int, int] | None:
+        """Bounds in seconds on all that was received, right to within a day, from names alone."""
+        spans = [(file.slot_s, file.slot_s + SLOT_S) for file in segments.journal_files(self.home)]
+        spans += [(folder.first_s, folder.end_s) for folder in segments.folders(self.home)]
+        return (min(first_s for first_s, _ in spans), max(end_s for _, end_s in spans)) if spans else None
 
     def info(self, start_s: int) -> WindowInfo | None:
         """One window's entry in the catalog."""

@@ -65,7 +65,8 @@ def read_account(sheet: Sheet, official: Mapping[int, float], findings: Findings
     fees, spent = total(fee, everywhere), total(usd, buy | split)
     cash = total(usd, sell | merge) - spent - (0 if "cash" in sheet else fees)
     redeemed, was_redeemed = total(usd, redeem), total(redeem, redeem) > 0
-    claimed = extreme(sheet.choices("outcome", SIDES | FLAGS), everywhere, np.fmax)
+    up_payout = first_known(sheet.choices("outcome", SIDES | FLAGS), paid(up, sheet.prices("payout")))
+    claimed = extreme(up_payout, everywhere, np.fmax)
     proceeds = np.where(was_redeemed, redeemed, ups * claimed + downs * (1 - claimed))
     logged = cash + np.nan_to_num(proceeds)
 

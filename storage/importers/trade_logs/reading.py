@@ -1,5 +1,6 @@
 """From the files that a user names to one audited log."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Final, NamedTuple
@@ -16,7 +17,7 @@ from ..tables import read_table
 from .accounts import is_account, read_account
 from .findings import Findings
 from .result import Ints, Reading, TradeLog, Trades
-from .roles import ASSETS, NAMES, ROLES, recognise
+from .roles import ASSETS, NAMES, ROLES, SIDES, recognise
 from .sheet import Entries, Sheet, first_known
 from .trade_rows import read_trade_rows
 
@@ -152,7 +153,8 @@ def _starts(table: Table, found: dict[str, str], series: Series, *, exact: bool)
 def _read_wide(sheet: Sheet, findings: Findings) -> Entries:
     """A row for each window, and a column of results for each variant."""
     table = sheet.table
-    names = [column for column in table.columns if column not in sheet.found.values() and key(column)]
+    others = [column for column in table.columns if column not in sheet.found.values() and key(column)]
+    names = [column for column in others if not _holds_remarks(table, column)]
     order = np.argsort(sheet.window, kind="stable")
     again = np.zeros(len(sheet), bool)
     again[order[1:]] = np.diff(sheet.window[order]) == 0
@@ -169,6 +171,16 @@ def _read_wide(sheet: Sheet, findings: Findings) -> Entries:
         names, variant, sheet.window[row], pnl != 0, unknown,
         unknown, unknown, unknown, unknown, unknown, pnl, pnl, unknown, unknown,
     )  # fmt: skip
+
+
+def _holds_remarks(table: Table, column: str) -> bool:
+    """Sides are no remarks: they show that this is a list of trades whose columns we do not know."""
+    if not table.is_text(column):
+        return False
+    words = table.words(column)[1]
+    return SIDES.keys().isdisjoint(words) and not any(
+        re.fullmatch(r"[\W\d]*\d[\W\d]*(usdc?)?", w) for w in words
+    )
 
 
 def _variant_names(files: Sequence[Path], read: Sequence[_File]) -> list[str]:

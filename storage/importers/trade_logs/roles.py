@@ -34,6 +34,7 @@ ROLES: Final = {
     ),
     "outcome": ("the side that won", "market_outcome winner winning_side resolution resolved settled result"),
     "won": ("whether the trade won", "win correct is_win result outcome status"),
+    "payout": ("what a share of that side paid in the end", "payout_per_share"),
     "event": ("the kind of line; only kinds that carry a trade were read", "type event_type kind"),
     "status": ("whether the order filled, and is still open", "order_status state"),
     "filled": ("whether there was a trade", "entry_made traded actual_fill_rate"),
@@ -64,7 +65,7 @@ ROLES: Final = {
     ),
     "entry_s": ("seconds from the window's start to the trade", "entry_elapsed_sec entry_sec elapsed_s"),
     "exit_time": ("when it was closed", "exit_ms exit_ts exit_timestamp closed_at close_time resolve_time"),
-    "id": ("what tells one trade from another", "trade_id fill_id order_id transaction_hash hash"),
+    "id": ("what tells one trade from another", "trade_id fill_id order_id order transaction_hash hash"),
 }
 NAMES: Final[Names] = {role: spellings for role, (_, spellings) in ROLES.items()}
 
@@ -90,6 +91,8 @@ def recognise(table: Table, renames: Mapping[str, str]) -> dict[str, str]:
 
 def _recognise(table: Table, renames: Mapping[str, str]) -> dict[str, str]:
     def fits(role: str, column: str) -> bool:
+        if role == "payout":  # in some logs it is the trade's total
+            return not table.is_text(column) and not (table.numbers(column) > 1).any()
         if role not in ("slug", "title", "asset", "action", "side", "outcome", "won", "maker"):
             return True
         words = set(table.words(column)[1]) - {""}

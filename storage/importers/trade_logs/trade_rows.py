@@ -45,6 +45,7 @@ def read_trade_rows(sheet: Sheet, official: Mapping[int, float], findings: Findi
     claimed = first_known(
         paid(up, sheet.choices("outcome", SIDES | FLAGS | _UNDECIDED)),
         sheet.choices("won", WINS | FLAGS | {"yes": 1, "no": 0} | _UNDECIDED),
+        sheet.prices("payout"),
     )
     is_open = _says_any(sheet, _OPEN) | (np.isnan(claimed) & ("outcome" in sheet or "won" in sheet))
     stated[is_open & (stated == 0)] = np.nan

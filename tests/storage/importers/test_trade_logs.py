@@ -103,6 +103,13 @@ def test_fills_are_netted_into_positions(tmp_path):
     assert found(log) == {"incomplete_positions": (1, -44.9), "open_positions": (2, 6)}
 
 
+@pytest.mark.parametrize(("sale", "pnl"), [("", 6.9), (" | W0,down,.5,4,.1,sell,2,False,1", 4.8)])
+def test_exported_fills_settle_at_their_payout(tmp_path, sale, pnl):
+    text = "slug,side,price,shares,fee,action,usd,maker,payout | W0,down,.3,10,.1,buy,3,False,1"
+    log = check(tmp_path, text + sale)
+    assert log.logged_pnl_usd == pytest.approx(pnl) and found(log) == {}
+
+
 def test_a_buy_that_no_result_answers_is_not_dropped(tmp_path):
     text = "slug,side,outcome,price,size,fee,pnl | W0,BUY,Up,.5,10,.1, | W0,SELL,Up,.6,10,.1,.8"
     text += " | W1,BUY,Up,.5,10,.1,"
@@ -111,7 +118,7 @@ def test_a_buy_that_no_result_answers_is_not_dropped(tmp_path):
 
 @pytest.mark.parametrize("first", ["window_start", "", "timestamp"])
 def test_a_table_of_windows_by_variants_keeps_its_blanks(tmp_path, first):
-    log = check(tmp_path, f"{first},fast,slow | {W + 600},0,-2 | {W},1.5,")
+    log = check(tmp_path, f"{first},fast,slow,remarks | {W + 600},0,-2,day 2 | {W},1.5,,")
     np.testing.assert_array_equal(log.pnl, [[1.5, NAN], [NAN, NAN], [0, -2]])
     assert log.variants == ("fast", "slow") and not log.max_loss_known
 

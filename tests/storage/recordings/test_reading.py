@@ -76,7 +76,8 @@ def test_the_catalog_counts_gaps_and_time_without_a_book(recordings):
     assert [(i.gaps, i.unknown_ms, i.unparsed) for i in infos] == [(2, 27_000, 1), (1, 45_000, 0), (0, 0, 0)]
     assert (infos[2].events, infos[2].payout.up, infos[2].rules.market_json) == (33, 1_000_000, "")
     assert (infos[2].first_ms, infos[2].last_ms) == (START_MS + 595_000, START_MS + 920_000)
-    assert recordings.catalog(START_S + 300) == infos[1:]
+    assert recordings.catalog(START_S + 300, START_S + 600) == infos[1:2]
+    assert recordings.span() == (START_S - 86_400, START_S + 86_400)
 
 
 def test_the_catalog_is_the_same_from_the_journal_the_index_or_a_damaged_index(recordings):
@@ -143,6 +144,18 @@ def test_a_held_window_takes_only_an_outcome_of_better_authority(recordings):
     assert recordings.slots() == before
     assert add_imported(recordings.home, SERIES, [window_events(START_S)]).events == 1
     assert recordings.info(START_S).payout.authority == Authority.OFFICIAL
+
+
+def test_a_damaged_import_is_set_aside_and_can_be_made_again(recordings):
+    add_imported(recordings.home, SERIES, [history(3)])
+    damaged = recordings.slots()[2].parts[0].path
+    damaged.write_bytes(b"PAR1")
+    assert recordings.read(recordings.slots()[2]).rows["kind"].tolist() == [Kind.GAP]
+    assert (recordings.home.set_aside / damaged.name).exists()
+    assert [info.unknown_ms for info in recordings.catalog()] == [0, 300_000]
+    shutil.rmtree(damaged.parent)
+    assert len(add_imported(recordings.home, SERIES, [history(3)]).windows) == 3
+    assert [info.unknown_ms for info in recordings.catalog()] == [0, 0, 0]
 
 
 def test_an_import_that_fails_leaves_nothing(recordings):
