@@ -193,9 +193,7 @@ class Engine:
                 round_.dismiss(account)
 
     def _on_frame(self, round_: Round) -> None:
-        up = round_.contract.tokens()[0]
-        crossed = up.bid is not None and up.ask is not None and up.bid >= up.ask
-        if not crossed and round_.contract.book.known and self.now_ms < round_.contract.end_ms:
+        if self._agenda.now_ms < round_.contract.end_ms:
             self._hooks.call_all(round_.on_book, round_.contract)
 
     def _on_market(self, round_: Round, why: int, row: Row) -> None:

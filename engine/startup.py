@@ -25,7 +25,8 @@ def start_strategy(account: Account, variant: Variant, state: bytes, hooks: Hook
 def _start(account: Account, cls: type[Strategy], params: dict[str, Any], state: bytes) -> None:
     strategy = blank_instance(cls, params)
     strategy.__init__()
-    for name, value in (pickle.loads(state) if state else {}).items():
+    saved: dict[str, Any] = pickle.loads(state) if state else {}
+    for name, value in saved.items():
         setattr(strategy, name, value)
     account.tick_ms = round(number("tick_s", strategy.tick_s, 0.01, 3600) * 1000)
     account.lead_ms = int(number("lead_s", strategy.lead_s, 0, LONGEST_LEAD_S)) * 1000

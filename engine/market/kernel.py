@@ -139,7 +139,8 @@ def advance(
                 _end_snapshot(heads[slot], books[slot], recv_ms)
                 if heads[slot, SAMPLED] and heads[slot, CLOCK_MS] >= heads[slot, WAKE_MS]:
                     why |= SNAPSHOT
-            if heads[slot, HOOK_FRAMES] and heads[slot, DIRTY]:
+            sound = heads[slot, BID] < heads[slot, ASK] and heads[slot, KNOWN_MS] != NEVER
+            if heads[slot, HOOK_FRAMES] and heads[slot, DIRTY] and sound:
                 why |= FRAME
             heads[slot, DIRTY] = 0
         if why:

@@ -27,7 +27,7 @@ class Nonsense(ValueError):
 
 
 def number(name: str, value: Any, least: float = 0, most: float = _LARGEST) -> float:
-    real = type(value) in (float, int) or (isinstance(value, Real) and not isinstance(value, bool))
+    real = type(value) in (float, int) or (type(value) is not bool and isinstance(value, Real))
     if not (real and isfinite(value) and least <= float(value) <= most):
         raise Nonsense(f"{name} must be a number from {least:g} to {most:g}, not {value!r:.40}")
     return float(value)

@@ -1,0 +1,118 @@
+"""A bid of 10 shares at 0.58, decided at second 10, rests from 10.3 behind 100 others."""
+
+import pytest
+
+from support.tapes import ASK, BID, micro, plain_tape, run, run_all, variant
+
+
+def bid(w, limit=0.58, **terms):
+    return w.buy(w.up, shares=10, limit=limit, **(terms or {"post_only": True}))
+
+
+def filled(tape, steps=None):
+    return sum(fill.shares for fill in run(tape, steps or {10: bid}).fills) / 1e6
+
+
+def test_it_joins_the_back_of_the_queue_and_pays_no_fee():
+    assert filled(plain_tape().trade(11, BID, 0.58, 100)) == 0
+    log = run(plain_tape().trade(11, BID, 0.58, 60).trade(12, BID, 0.58, 44), {10: bid})
+    assert [(fill.shares, fill.price, fill.fee, fill.maker) for fill in log.fills] == [
+        (micro(4), 580, 0, True)
+    ]
+    assert (log.orders[0].status, log.orders[0].filled) == ("cancelled", micro(4))
+
+
+def test_a_buyer_of_down_fills_a_bid_for_up_and_a_buyer_of_up_one_for_down():
+    seen = []
+    steps = {10: lambda w: (bid(w), w.buy(w.down, shares=10, limit=0.40, post_only=True))}
+    tape = plain_tape().trade(11, BID, 0.58, 103).trade(12, ASK, 0.60, 36)
+    strategy = type("Hears", (variant(steps).strategy,), {"on_trade": lambda _, w, trade: seen.append(trade)})
+    assert [(fill.side, fill.shares / 1e6) for fill in run(tape, strategy).fills] == [("up", 3), ("down", 6)]
+    assert [(trade.side, trade.price, trade.shares) for trade in seen] == [
+        ("down", 0.42, 103),
+        ("up", 0.6, 36),
+    ]
+
+
+@pytest.mark.parametrize(("size", "expected"), [(50, 10), (3, 3)])
+def test_a_trade_through_its_price_fills_it_up_to_that_size(size, expected):
+    assert filled(plain_tape().trade(11, BID, 0.57, size)) == expected
+
+
+def test_a_touch_cancellations_and_other_trades_never_fill_it():
+    tape = plain_tape().level(11, BID, 0.58, 0).level(12, ASK, 0.58, 50).level(13, ASK, 0.55, 50)
+    assert filled(tape.trade(14, ASK, 0.55, 500).trade(15, BID, 0.59, 500)) == 0
+
+
+def test_a_trade_from_before_it_arrived_does_not_fill_it_however_late_it_is_heard():
+    assert filled(plain_tape().trade(10.29, BID, 0.50, 500, lag_s=1)) == 0
+
+
+def test_the_queue_shrinks_with_its_level_but_a_trade_is_not_counted_twice():
+    assert filled(plain_tape().level(11, BID, 0.58, 20).trade(15, BID, 0.58, 26)) == 6
+    assert filled(plain_tape().level(10.99, BID, 0.58, 0).trade(11.05, BID, 0.58, 100)) == 0
+
+
+def test_own_orders_share_a_trade_and_variants_do_not():
+    steps = {10: lambda w: (bid(w), bid(w))}
+    log = run_all(plain_tape().trade(11, BID, 0.58, 112).events(), [variant(steps, name) for name in "ab"])
+    assert [order.filled / 1e6 for order in log.orders] == [10, 2, 10, 2]
+
+
+@pytest.mark.parametrize(("trade_s", "lag_s", "expected"), [(20.2, 0, 10), (20.29, 0.08, 10), (20.31, 0, 0)])
+def test_it_can_fill_while_its_cancel_travels(trade_s, lag_s, expected):
+    tape = plain_tape().level(20.32, BID, 0.5, 5).trade(trade_s, BID, 0.57, 50, lag_s)
+    assert filled(tape, {10: bid, 20: lambda w: w.cancel(w.orders[0])}) == expected
+
+
+def test_a_cancels_own_delay_counts_and_is_logged():
+    events, steps = plain_tape().trade(20.4, BID, 0.57, 50).events(), {10: bid, 20: lambda w: w.cancel_all()}
+    (order,) = run_all(
+        events, [variant(steps)], delay=lambda _, window, number, ms: 200 * (number < 0)
+    ).orders
+    assert (order.status, order.delay_ms, order.cancel_delay_ms) == ("filled", 0, 200)
+
+
+def test_a_post_only_order_that_crosses_on_arrival_is_refused():
+    log = run(plain_tape().level(10.2, ASK, 0.59, 5), {10: lambda w: bid(w, 0.59)})
+    assert (log.orders[0].status, log.orders[0].reason, log.fills) == ("refused", "post_only", [])
+
+
+def test_an_order_that_does_not_cross_rests_without_the_taker_delay():
+    assert (
+        filled(plain_tape().trade(10.35, BID, 0.59, 7), {10: lambda w: bid(w, 0.59, order_type="GTC")}) == 7
+    )
+
+
+def test_good_till_date_expires_and_needs_two_minutes():
+    steps = {10: lambda w: bid(w, expires_s=120), 11: lambda w: bid(w, expires_s=119)}
+    log = run(plain_tape().trade(129.9, BID, 0.5, 2).trade(130.1, BID, 0.5, 2), steps)
+    assert [(o.status, o.reason, o.filled) for o in log.orders] == [
+        ("expired", "", micro(2)),
+        ("refused", "expiry", 0),
+    ]
+
+
+def test_no_fill_in_a_gap():
+    assert filled(plain_tape().gap(11).trade(12, BID, 0.5, 50)) == 0
+
+
+def test_a_recording_without_prints_gives_no_maker_fill_and_says_so():
+    log = run(plain_tape(has_trades=False).book(20, {0.30: 10}, {0.31: 10}), {10: bid})
+    assert (log.fills, log.orders[0].reason) == ([], "no_trades")
+
+
+def test_a_remainder_that_rests_after_the_close_is_cancelled_again():
+    def late(w):
+        w.set_timer(0.95)
+
+    def on_timer(self, w, name):
+        w.buy(w.up, shares=40, limit=0.60, order_type="GTC")
+
+    strategy = type("Late", (variant({299: late}).strategy,), {"on_timer": on_timer})
+    log = run(plain_tape().pays(1), strategy)
+    assert (log.orders[0].status, log.positions[0].up, log.positions[0].settled) == (
+        "cancelled",
+        micro(30),
+        True,
+    )
