@@ -15,6 +15,7 @@ from ...storage.wire.market import MarketParser
 from ...storage.wire.unparsed import Frame, UnparsedLog
 
 BACKLOG_ROWS: Final = 20_000  # 40 s at the venue's usual rate; a leading socket takes over long before
+OVERLAP_MS: Final = 1_000  # how far back a change that the driver never delivered is looked for
 
 _LEVEL: Final = int(Kind.LEVEL)
 _Print = tuple[int, int, int, int]  # venue_ms, side, price, size
@@ -163,7 +164,8 @@ class Relay:
 
     def _take_over(self, line: Line, reason: str, since_ms: int, recv_ms: int) -> None:
         overflowed = len(line.backlog) == BACKLOG_ROWS and line.backlog[0][1] > self._newest_ms
-        if line.parser.opened_ms > self._newest_ms or overflowed:  # neither socket saw what lies between
+        whole_until_ms = min(self._newest_ms, since_ms)
+        if line.parser.opened_ms > whole_until_ms or overflowed:  # neither socket has what lies between
             self._on_gap(reason, since_ms)
             self._drive_afresh(line, recv_ms)
             return
@@ -172,13 +174,14 @@ class Relay:
             lacking = [(recv_ms, *row[1:]) for row in line.backlog if row[1] > self._newest_ms]
             line.parser.levels.snapshot_ms = max(line.parser.levels.snapshot_ms, self._newest_ms + 1)
         else:
-            lacking = self._lacking_levels(line, recv_ms)
+            lacking = self._lacking_levels(line, whole_until_ms - OVERLAP_MS, recv_ms)
         self._drive(line, lacking, recv_ms)
 
-    def _lacking_levels(self, line: Line, recv_ms: int) -> list[Row]:
+    def _lacking_levels(self, line: Line, from_ms: int, recv_ms: int) -> list[Row]:
         """The rows that bring the recorded book up to the line's. The line learns what it still lacks."""
         levels, book, absent = line.parser.levels, dict(self._recorded), (0, self._cleared_ms)
-        changes = [(row[1], row[4] * ASKS + row[6], row[7]) for row in line.backlog if row[3] == _LEVEL]
+        recent = (row for row in line.backlog if row[1] >= from_ms and row[3] == _LEVEL)
+        changes = [(row[1], row[4] * ASKS + row[6], row[7]) for row in recent]
         final = {(venue_ms, slot): size for venue_ms, slot, size in changes}
         lacking: list[tuple[int, int, int]] = []
         for venue_ms, slot, size in changes:

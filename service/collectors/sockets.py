@@ -1,6 +1,7 @@
 """Reading a websocket that may drop, or freeze while it still answers pings."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from typing import Final, Protocol
@@ -17,6 +18,9 @@ CHECK_S: Final = 2  # on the venue's clock
 CHECK_AT_LEAST_S: Final = 0.4
 MAX_FRAME_BYTES: Final = 4 << 20
 LASTING_S: Final = 20  # after a connection this long, the next attempt does not wait
+
+_socket_log: Final = logging.getLogger("papergate.recorder.socket")
+_socket_log.setLevel(logging.INFO)  # at DEBUG, websockets logs each frame sent, credentials included
 
 
 class Dropped(Exception):
@@ -67,6 +71,7 @@ async def listen(
             ping_interval=None,
             max_size=MAX_FRAME_BYTES,
             max_queue=1024,
+            logger=_socket_log,
         )
     except (OSError, EOFError, WebSocketException) as error:
         return Dropped(f"cannot connect: {str(error) or type(error).__name__}")

@@ -3,6 +3,7 @@
 import asyncio
 import ssl
 from functools import cache
+from http import HTTPStatus
 from typing import Final, Literal, Self
 
 import httpx
@@ -77,7 +78,7 @@ class Http:
         finally:
             if (task := asyncio.current_task()) and task.cancelling():  # httpx can swallow a cancellation
                 raise asyncio.CancelledError
-        if reply.status_code == httpx.codes.NOT_FOUND:
+        if reply.status_code == HTTPStatus.NOT_FOUND:
             return None
         if not reply.is_success:
             retry_after = reply.headers.get("retry-after", "")

@@ -87,12 +87,15 @@ class Windows:
 
     async def _record(self, window: int) -> None:
         session, timeline = self._session, self._timeline
-        while (listing := await session.listing(window)) is None:
-            if timeline.now_ms() >= window * 1000:
-                self._fault = "the window was not listed in time"
+        while True:
+            listing = await session.listing(window)
             if timeline.now_ms() >= (window + session.series.duration_s) * 1000:
                 session.mark_gap("gamma", f"{session.series.slug(window)} was not found", window * 1000)
                 return
+            if listing:
+                break
+            if timeline.now_ms() >= window * 1000:
+                self._fault = "the window was not listed in time"
             await asyncio.sleep(timeline.real_s(*ASK_AGAIN))
         rules = await self._with_clob_terms(listing.rules) or listing.rules
         session.out.add_note(rules, timeline.stamp_ms(), window)

@@ -27,6 +27,7 @@ from .unparsed import Frame, UnparsedLog, WireError, text_of
 SOURCE: Final = "market"
 MAX_OVERTAKEN_MS: Final = 5_000  # a change further out of turn than this means that a time was wrong
 RECENT_TRADES: Final = 4_096
+MAX_SALVAGED: Final = 1_000  # members of one array
 
 _LEVEL: Final = int(Kind.LEVEL)
 _split: Final = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -262,7 +263,7 @@ class MarketParser:
             members = [bytes(member) for member in _split(frame)]
         except UNREADABLE:
             members = []
-        if members and all(member.startswith(b"{") for member in members):
+        if 0 < len(members) <= MAX_SALVAGED and all(member.startswith(b"{") for member in members):
             for member in members:
                 self.feed(member, recv_ms, out)
             return

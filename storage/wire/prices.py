@@ -36,7 +36,7 @@ class Reading(NamedTuple):
 
 
 def spot_units(dollars: Decimal) -> int:
-    if not dollars.is_finite() or not 0 < dollars < 10**10:
+    if not dollars.is_finite() or not 1 / SPOT_SCALE < dollars < 10**10:
         raise WireError(f"{dollars} is not a price")
     return round(dollars * SPOT_SCALE)
 

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from unittest.mock import patch
 
 from papergate.engine.events import Events, Kind
 from papergate.engine.notes import Gap
@@ -65,7 +66,7 @@ class Rig:
         return audit(self.recordings.window(window), self.venue.source.window(window), window, end_s)
 
 
-def play(folder, script, *, faults=None, source=None, from_s=-40):
+def play(folder, script, *, faults=None, source=None, from_s=-40, health_s=5):
     """Run `await script(rig)` on virtual time, and give the rig for inspection."""
 
     async def main():
@@ -75,7 +76,12 @@ def play(folder, script, *, faults=None, source=None, from_s=-40):
             await script(rig)
             return rig
 
-    return run(main())
+    # On virtual time these two would be nearly all of the work.
+    with (
+        patch("os.fsync", lambda _: None),
+        patch("papergate.service.collectors.recorder.HEALTH_EVERY_S", health_s),
+    ):
+        return run(main())
 
 
 @dataclass
@@ -124,7 +130,8 @@ def _unknown_spans(recorded, window):
     for at, (recv_ms, _, of, kind, *_) in enumerate(recorded.rows.tolist()):
         if at in gaps and gaps[at].source in ("market", "recorder") and of in (0, window):
             count += 1
-            since_ms = gaps[at].since_ms if since_ms is None else since_ms
+            in_flight_ms = 100 * (gaps[at].source == "recorder")  # such a gap is dated by receipt
+            since_ms = gaps[at].since_ms - in_flight_ms if since_ms is None else since_ms
         elif kind == Kind.CLEAR and of == window and since_ms is not None:
             spans.append((since_ms, recv_ms))
             since_ms = None
