@@ -25,6 +25,7 @@ MAX_LAG: Final = (0.5, 0.1)
 
 SILENCE_S: Final = 10
 PING_S: Final = 10
+LAST_SAMPLE_MS: Final = 2_000  # a sampled source may fall silent this long before the end
 MAX_RECONNECT_WAIT_S: Final = 5
 
 
@@ -107,7 +108,7 @@ class Windows:
         session, timeline, end_ms = self._session, self._timeline, rules.end_s * 1000
 
         def on_gap(reason: str, since_ms: int) -> None:
-            if since_ms < end_ms:
+            if since_ms < end_ms - rules.sampled * LAST_SAMPLE_MS:
                 session.mark_gap(SOURCE, reason, since_ms, rules.start_s)
 
         relay = self._relays[rules.start_s] = Relay(

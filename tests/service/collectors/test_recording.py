@@ -98,6 +98,7 @@ def test_sampled_snapshots_survive_a_failover_one_for_one(tmp_path):
     rig = recorded(tmp_path, {Fault.SLOW_CONSUMER: 1}, source=SPARSE)
     ours, theirs = (each.rows for each in (rig.recordings.window(START), SPARSE.window(START)))
     assert rig.recordings.info(START).rules.sampled and rig.health().failovers
+    assert not rig.notes(Gap)
     assert ours["venue_ms"][ours["kind"] == Kind.CLEAR].tolist() == (
         theirs["venue_ms"][theirs["kind"] == Kind.CLEAR].tolist()
     )
