@@ -6,8 +6,8 @@ from typing import Final
 
 from .clock import Clock
 from .sandbox.faults import Faults
-from .sandbox.server import run
 from .sandbox.recorded import RecordedMarket
+from .sandbox.server import run
 from .sandbox.synthetic import PLANTED_EDGE, SyntheticMarket
 from .workspace import Workspace
 

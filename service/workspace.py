@@ -12,6 +12,7 @@ from ..engine.errors import UserError
 from ..engine.series import Series
 from ..storage.database import Database, Ledger
 from ..storage.home import Home
+from .clock import Clock
 from .config import Config, Secrets, read_config
 
 if TYPE_CHECKING:
@@ -79,6 +80,12 @@ class Workspace:
         from ..storage.recordings import Recordings
 
         return Recordings(self.home, self.series)
+
+    def clock(self) -> Clock:
+        """The real one, or that of the sandbox which the config names."""
+        from .collectors.venue import sandbox_clock
+
+        return sandbox_clock(self.config.market.sandbox) if self.config.market.sandbox else Clock()
 
     def now_ms(self) -> int:
         """A sandbox has a time of its own, which stands still while nothing is recorded."""

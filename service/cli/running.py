@@ -80,6 +80,21 @@ def status(home: HomeOption = None, as_json: JsonOption = False) -> None:
 
 
 @app.command()
+def doctor(home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """Check each feed, the clock, the round trip, the disk and the region; exit 1 if recording would fail."""
+    import asyncio
+
+    from ..collectors.doctor import examine
+
+    space = workspace(home)
+    config = space.config
+    findings = asyncio.run(examine(space.home, space.series, config.endpoints, space.clock(), config.feeds))
+    lines = [f"{it.level:<5} {it.check:<12} {it.detail} {it.advice}".rstrip() for it in findings]
+    emit({"findings": findings}, "\n".join(lines), as_json)
+    raise typer.Exit(1 if any(it.level == "fail" for it in findings) else 0)
+
+
+@app.command()
 def sandbox(
     home: HomeOption = None,
     port: Annotated[int, typer.Option(min=0, max=65_535)] = 8900,

@@ -8,16 +8,18 @@ import time
 import webbrowser
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from ...engine.errors import UserError
 from ...engine.series import Series
 from ...storage.home import Home
 from ..clock import Clock
+from ..config import read_config
 from ..progress import progress_bars
 from ..reports.archive import latest
 from ..reports.model import Report
+from ..runtime import roles
 from ..runtime.child import Child
+from ..runtime.dashboard import place_dashboard
 from ..runtime.supervisor import serve, sole_instance, stop_on_signals
 from ..studies.plan import Plan, forward_plans
 from ..workspace import Workspace
@@ -27,28 +29,39 @@ logger = logging.getLogger("papergate")
 
 
 def run_demo(home: Home, *, speed: float, windows: int | None, leave: bool) -> list[Report]:
-    """Gives each study's last report. Unless told to leave, it opens a browser and stays until stopped."""
+    """With `leave`, gives each study's last report. Otherwise it opens a browser and stays until stopped."""
     claim(home)
-    space = Workspace.open(home.root)
-    plans = forward_plans(home, space.config)
-    announced: dict[str, str] = {}
-
-    def on_report(study: str) -> None:
-        report = latest(home, study)
-        if report and announced.get(study) != report.verdict:
-            logger.info("%s (synthetic): %s. %s %s", study, report.verdict, report.headline, report.html)
-            if not (leave or announced):
-                _show(Path(report.html).as_uri())
-            announced[study] = report.verdict
-
     with sole_instance(home):
+        config, url = place_dashboard(read_config(home))
+        space = Workspace(home, config)
+        plans = forward_plans(home, config)
+        announced: dict[str, str] = {}
+
+        def on_report(study: str) -> None:
+            report = latest(home, study)
+            if report and announced.get(study) != report.verdict:
+                logger.info("%s (synthetic): %s %s", study, report.headline, report.html)
+                if not (leave or announced):
+                    logger.info("The dashboard is at %s. Ctrl-C ends the demo.", url)
+                    _show(f"{url}/studies/{study}")
+                announced[study] = report.verdict
+
         logger.info("This demo is synthetic: no real market, no real money. Its home is %s", home.root)
         with progress_bars() as progress:
             prepare(space, plans, progress)
         with stop_on_signals() as stop:
             if windows != 0:
                 _play(space, plans, speed=speed, windows=windows, stop=stop, on_report=on_report)
-            return [] if stop.is_set() else [space.report(plan.name) for plan in plans]
+            reports = [] if stop.is_set() else [space.report(plan.name) for plan in plans]
+            if reports and not leave:
+                dashboard = Child(roles.dashboard, home, config, Clock(0, space.now_ms()))
+                for plan in plans:
+                    on_report(plan.name)
+                logger.info("The synthetic market has ended. The dashboard stays at %s until Ctrl-C.", url)
+                while not stop.is_set() and not dashboard.wait(0.2):
+                    pass
+                dashboard.stop()
+            return reports if leave else []
 
 
 def _show(url: str) -> None:

@@ -26,7 +26,7 @@ from .state import PaperState, write_paper_state
 from .timing import Lag
 
 PAUSE_BEHIND_MS: Final = 5_000
-RESUME_BEHIND_MS: Final = 1_000
+RESUME_BEHIND_MS: Final = 2_500
 POLL_S: Final = 0.005
 COMMIT_EVERY_S: Final = 1.0
 
@@ -71,17 +71,17 @@ class PaperTrader:
 
     def follow(self) -> None:
         """Trade on events as they are recorded, until stopped."""
-        self._commit()
+        self.commit()
         with interrupting_hangs(), tracing_fatal_faults(self._trace) as still_alive:
             while not self._stop.is_set():
                 if not self.step():
                     time.sleep(POLL_S)
                 if time.monotonic() >= self._commit_at:
                     still_alive()
-                    self._commit(still_alive)
+                    self.commit(still_alive)
         while self.step():
             pass
-        self._commit()
+        self.commit()
 
     def step(self) -> bool:
         """Take the next batch, if one is there."""
@@ -103,9 +103,9 @@ class PaperTrader:
         self._admit(everyone=True)
         while self._session.step():
             if time.monotonic() >= self._commit_at:
-                self._commit()
+                self.commit()
                 progress(self._session.seq)
-        self._commit()
+        self.commit()
 
     def _mark(
         self,
@@ -136,7 +136,7 @@ class PaperTrader:
         self._delays_ms.append(self._lag.since_ms(decided_ms))
         return self._delays_ms[-1]
 
-    def _commit(self, still_alive: Callable[[], None] = lambda: None) -> None:
+    def commit(self, still_alive: Callable[[], None] = lambda: None) -> None:
         states = self._between_windows()
         log = self._session.drain()
         log.stops += self._unfit

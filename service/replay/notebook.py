@@ -48,9 +48,8 @@ class Replay:
         index = pd.Index(self._ids, name="variant")
         table = pd.DataFrame([dict(spec.params) for spec in self._study.plan.specs], index)
         sums = pd.DataFrame(self._results.execution(self._ids), index)
-        table = table.join(
-            sums[["pnl_usd", "fees_usd", "traded", "wins", "filled", "missed"]], lsuffix="_param"
-        )
+        totals = sums[["pnl_usd", "fees_usd", "traded", "wins", "filled", "missed"]]
+        table = table.rename(columns={name: f"{name}_param" for name in totals.columns}).join(totals)
         stops = {stop.variant: f"{stop.place}: {stop.reason}" for stop in self._results.stops()}
         table["stopped"] = [stops.get(variant, "") for variant in self._ids]
         return table.sort_values("pnl_usd", ascending=False)

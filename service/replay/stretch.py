@@ -1,10 +1,8 @@
 """The unit of replay work. It touches no database and writes no file, so any worker can do it, twice."""
 
 import pickle
-import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import redirect_stdout
 from dataclasses import dataclass
 from typing import Any, Final
 
@@ -52,7 +50,7 @@ def advance(specs: Sequence[Spec], saved: bytes, slots: OnDisk | Sequence[Events
     logs: list[Log] = []
     done = records = 0
     deadline = time.monotonic() + MAX_SECONDS
-    with interrupting_hangs(), redirect_stdout(sys.stderr):  # a strategy's prints are no part of a result
+    with interrupting_hangs():
         variants = [spec.variant() for spec in specs]  # also makes their classes known to pickle
         engine: Engine = pickle.loads(saved) if saved else Engine(variants, SimulatedBroker())
         for events in slots:

@@ -1,5 +1,6 @@
 """Where stretches of a replay run: on this machine's cores, or on a dask cluster."""
 
+import os
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -28,11 +29,17 @@ class Workers:
 def local_workers() -> Generator[Workers]:
     library: Any = loky
     count: int = library.cpu_count()
-    executor = library.ProcessPoolExecutor(count, env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
+    one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    executor = library.ProcessPoolExecutor(count, initializer=_print_to_stderr, env=one_thread)
     try:
         yield Workers(executor, count, lambda slots: slots)
     finally:
         executor.shutdown(kill_workers=True)
+
+
+def _print_to_stderr() -> None:
+    """What a strategy prints is no part of a command's result."""
+    os.dup2(2, 1)
 
 
 @contextmanager

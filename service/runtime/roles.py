@@ -41,3 +41,9 @@ def report(stop: threading.Event, home: Home, config: Config, study: str) -> Non
     from ..workspace import Workspace
 
     Workspace(home, config).report(study)
+
+
+def dashboard(stop: threading.Event, home: Home, config: Config, clock: Clock) -> None:
+    from ..web.server import serve
+
+    serve(stop, home, config, clock)

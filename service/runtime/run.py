@@ -2,11 +2,11 @@
 
 import logging
 
-from ..clock import Clock
-from ..collectors.venue import sandbox_clock
+from .. import alerts
 from ..reports.archive import latest
 from ..studies.plan import forward_plans
 from ..workspace import Workspace
+from .dashboard import place_dashboard
 from .supervisor import enrol, serve, sole_instance, stop_on_signals
 
 logger = logging.getLogger("papergate")
@@ -15,10 +15,13 @@ logger = logging.getLogger("papergate")
 def run(space: Workspace) -> None:
     home, config = space.home, space.config
     plans = forward_plans(home, config)
-    clock = sandbox_clock(config.market.sandbox) if config.market.sandbox else Clock()
+    clock = space.clock()
+    alerts.check_urls(home)
     with sole_instance(home), stop_on_signals() as stop:
+        config, url = place_dashboard(config)
+        space = Workspace(home, config)
         enrol(space, plans, config.endpoints.origin, clock.now_ms())
-        logger.info("Recording into %s.", home.root)
+        logger.info("Recording into %s. The dashboard is at %s", home.root, url)
         for plan in plans:
             logger.info("Paper-trading %s: %d variants.", plan.name, len(plan.specs))
         if not home.config.exists():

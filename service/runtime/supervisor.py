@@ -107,7 +107,8 @@ def serve(
     home, config = space.home, space.config
     with ExitStack() as running:
         processes: list[KeptAlive] = []
-        for role in (roles.paper, roles.recorder):  # they stop in reverse, so paper reads the last event
+        # They stop in reverse, so that paper reads the last event.
+        for role in (roles.dashboard, roles.paper, roles.recorder):
             processes.append(process := KeptAlive(role, home, config, clock))
             running.callback(process.stop)
         schedule = ReportSchedule(
