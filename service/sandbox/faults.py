@@ -15,6 +15,7 @@ from ..clock import Clock
 class Fault(StrEnum):
     SLOW_CONSUMER = auto()
     SILENT_CLOSE = auto()
+    STALLED_SOCKET = auto()
     FROZEN_SOCKET = auto()
     FROZEN_TOKEN = auto()
     REPEATED_FRAME = auto()
@@ -39,6 +40,7 @@ class Fault(StrEnum):
     FEED_FROZEN = auto()
     FEED_SKIPS = auto()
     FEED_CLOSED = auto()
+    FEED_OTHER_VENDOR = auto()
     SUSPEND = auto()
     STEPPED_CLOCK = auto()
     ORDER_LOST = auto()
@@ -51,6 +53,7 @@ class Fault(StrEnum):
     REPEATED_EVENT = auto()
     USER_SOCKET_CLOSED = auto()
     ENGINE_RESTART = auto()
+    CANCEL_ONLY = auto()
     GEOBLOCKED = auto()
 
 

@@ -1,13 +1,14 @@
 """The sandbox venue: every route and socket on one loopback port, in the caller's event loop."""
 
 import asyncio
+import re
 import signal
 import socket
 from collections.abc import AsyncGenerator, Callable
-from contextlib import asynccontextmanager, suppress
-from functools import partial
+from contextlib import asynccontextmanager
+from functools import cached_property, partial
 from ipaddress import ip_address
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, Final, cast
 
 import msgspec
 import uvicorn
@@ -32,11 +33,22 @@ from .sockets import Socket
 from .source import Source
 from .timing import sleep_until
 
+if TYPE_CHECKING:
+    from .trading.exchange import Exchange
+
+_PRIVATE_PATH: Final = re.compile("/rpc|/relayer/|/clob/(auth/|balance-|cancel-|data/|order|v1/)")
+_MAX_BODY_BYTES: Final = 1_000_000
+
 
 async def _refusal(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     return JSONResponse({"error": str(error)}, 422)
+
+
+def _app(routes: list[Route]) -> Starlette:
+    handlers = {HTTPException: _refusal, msgspec.DecodeError: _refusal}
+    return Starlette(routes=routes, exception_handlers=handlers, max_body_size=_MAX_BODY_BYTES)
 
 
 class Venue:
@@ -46,23 +58,36 @@ class Venue:
         self.source, self.clock, self.faults, self.url = source, clock, faults, url
         self.catalog = Catalog(source, clock, faults)
         self.sockets: set[Socket] = set()
+        self.tasks: set[asyncio.Task[None]] = set()
         self._tapes, self._prices = Tapes(self.catalog), Prices(self.catalog)
         self._reachable = asyncio.Event()
         self._reachable.set()
-        self._app = Starlette(
-            routes=[Route("/sandbox", self._describe), *Reads(self._tapes).routes()],
-            exception_handlers={HTTPException: _refusal, msgspec.DecodeError: _refusal},
-        )
+        self._public = _app([Route("/sandbox", self._describe), *Reads(self._tapes).routes()])
+
+    @cached_property
+    def exchange(self) -> "Exchange":
+        """Made when first needed: trading loads the Ethereum libraries and the engine's compiled loop."""
+        from .trading.exchange import Exchange
+
+        return Exchange(self.catalog, self.tasks)
+
+    @cached_property
+    def _private(self) -> Starlette:
+        from .trading.routes import Routes
+
+        return _app(Routes(self.exchange).all())
 
     async def http(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._reachable.wait()
-        await self._app(scope, receive, send)
+        await (self._private if _PRIVATE_PATH.match(scope["path"]) else self._public)(scope, receive, send)
 
     async def websocket(self, connection: Socket) -> None:
         await self._reachable.wait()
         match connection.request.path.partition("?")[0].strip("/").split("/"):
             case ["ws", "market"]:
                 await MarketClient(self._tapes, connection).serve()
+            case ["ws", "user"]:
+                await self.exchange.user_sockets.serve(connection)
             case ["ws", "polybolt"]:
                 await price_sockets.PolyBolt(PriceClient(self._prices, "polybolt", connection)).serve()
             case ["ws", "rtds"]:
@@ -84,7 +109,7 @@ class Venue:
                 self.faults.record(Fault.SUSPEND, self.clock.now_ms(), detail=f"for {length_s} s")
                 self._reachable.clear()
                 for connection in silenced:
-                    connection.muted = True
+                    connection.stall()
                 await self.clock.sleep(length_s)
                 for connection in silenced:
                     connection.abort()
@@ -134,12 +159,12 @@ async def serve(
     server = await asyncio.get_running_loop().create_server(
         lambda: H11Protocol(config, state, {}), sock=listener
     )
-    background = [asyncio.create_task(venue.suspend_now_and_then())]
+    venue.tasks.add(asyncio.create_task(venue.suspend_now_and_then()))
     try:
         yield venue
     finally:
         server.close()
-        tasks = [*background, *state.tasks, *(task for each in venue.sockets for task in each.tasks)]
+        tasks = [*venue.tasks, *state.tasks, *(task for each in venue.sockets for task in each.tasks)]
         for connection in tuple(state.connections):
             connection.transport.abort()
         for each in tuple(venue.sockets):
@@ -161,10 +186,11 @@ def run(
     """Serve until interrupted or terminated. `on_ready` is given the base URL."""
 
     async def main() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
         async with serve(source, clock, host=host, port=port, faults=faults) as venue:
             on_ready(venue.url)
-            await asyncio.Event().wait()
+            await stop.wait()
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        asyncio.run(main())
+    asyncio.run(main())

@@ -13,6 +13,7 @@ from websockets.server import ServerProtocol
 
 from .text import encode
 
+SILENCE_S: Final = 125  # how long the market and user sockets put up with a silent client
 _SEND_BUFFER_BYTES: Final = 16_000_000  # twelve seconds at the venue's peak rate
 _MAX_FRAME_BYTES: Final = 65_536
 _CLOSE_WAIT_S: Final = 10
@@ -29,7 +30,7 @@ class Socket(asyncio.Protocol):
         self._inbox: asyncio.Queue[bytes] = asyncio.Queue()
         self._partial = b""
         self.tasks: set[asyncio.Task[None]] = set()
-        self.muted = False  # whatever is sent is lost
+        self._stalled: bytearray | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -67,8 +68,10 @@ class Socket(asyncio.Protocol):
         self._wire.send_response(self._wire.reject(status, text))
         self._flush()
 
-    async def receive(self) -> bytes:
-        return await self._inbox.get()
+    async def receive(self, within_s: float | None = None) -> bytes:
+        """A client that stays silent for longer is dropped."""
+        async with asyncio.timeout(within_s):
+            return await self._inbox.get()
 
     def send(self, message: object) -> None:
         self.send_texts([encode(message)])
@@ -78,7 +81,7 @@ class Socket(asyncio.Protocol):
             for text in texts:
                 self._wire.send_text(text)
             self._flush()
-            if self._transport.get_write_buffer_size() > _SEND_BUFFER_BYTES:
+            if self._transport.get_write_buffer_size() + len(self._stalled or b"") > _SEND_BUFFER_BYTES:
                 self.close_as_slow()
 
     def ping(self) -> None:
@@ -98,9 +101,19 @@ class Socket(asyncio.Protocol):
     def abort(self) -> None:
         self._transport.abort()
 
+    def stall(self) -> None:
+        """What is sent from now on waits for `release`."""
+        self._stalled = self._stalled or bytearray()
+
+    def release(self) -> None:
+        stalled, self._stalled = self._stalled, None
+        self._transport.write(stalled or b"")
+
     def _flush(self) -> None:
         chunks = self._wire.data_to_send()
-        if chunks and not self.muted and not self._transport.is_closing():
+        if self._stalled is not None:
+            self._stalled += b"".join(chunks)
+        elif chunks and not self._transport.is_closing():
             self._transport.write(b"".join(chunks))
             if not chunks[-1]:
                 self._transport.close()
@@ -111,6 +124,8 @@ class Socket(asyncio.Protocol):
             return
         if isinstance(error, msgspec.DecodeError):
             self.close(1008, "invalid request")
+        elif isinstance(error, TimeoutError):
+            self.abort()
         else:
             logging.getLogger(__name__).error("The sandbox failed on %s", self.request.path, exc_info=error)
             self.close(1011)

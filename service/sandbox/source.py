@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from ...engine.events import Events
-from ...engine.notes import Rules
+import numpy as np
+
+from ...engine.events import Events, Kind, Rows
+from ...engine.notes import Gap, Rules
 from ...engine.series import Series
 
 
@@ -30,3 +32,11 @@ class Source(Protocol):
     def window(self, start_s: int) -> Events:
         """The window's rows, with the reference prices of its time."""
         ...
+
+
+def book_rows(events: Events, start_s: int) -> Rows:
+    """A copy of the rows that change a window's book, trade in it, or lose it."""
+    kept = np.isin(events.rows["kind"], (Kind.LEVEL, Kind.CLEAR, Kind.TRADE, Kind.TICK))
+    for at, note in events.noted():
+        kept[at] = isinstance(note, Gap) and note.source in ("market", "recorder")
+    return events.rows.compress(kept & np.isin(events.rows["window"], (0, start_s)))

@@ -11,15 +11,20 @@ import msgspec
 
 from ..catalog import OUTCOMES, Catalog, Listing
 from ..faults import FRAME_FAULTS, Fault
-from ..sockets import Socket
+from ..sockets import SILENCE_S, Socket
 from ..text import encode, hash_of
 from ..timing import patience_s, sleep_until
 from .tape import BOTH, Message, Tape
 
-_SOCKET_FAULTS: Final = (Fault.SLOW_CONSUMER, Fault.SILENT_CLOSE, Fault.FROZEN_SOCKET, Fault.FROZEN_TOKEN)
+_SOCKET_FAULTS: Final = (
+    Fault.SLOW_CONSUMER,
+    Fault.SILENT_CLOSE,
+    Fault.STALLED_SOCKET,
+    Fault.FROZEN_SOCKET,
+    Fault.FROZEN_TOKEN,
+)
 _CUSTOM_EVENTS: Final = ("best_bid_ask", "market_resolved", "new_market")
 _SPARE_TAPES: Final = 3
-_SILENCE_S: Final = 125
 
 Listener = Callable[[list[Message]], None]
 
@@ -167,11 +172,18 @@ class _Subscription:
                 return self._client.socket.close_as_slow()
             if fault is Fault.SILENT_CLOSE:
                 return self._client.socket.abort()
-            if fault is Fault.FROZEN_SOCKET:
+            if fault is Fault.STALLED_SOCKET:
+                self._client.socket.spawn(self._stall(self._faults.dice(at_ms).uniform(2, 12)))
+            elif fault is Fault.FROZEN_SOCKET:
                 self._client.frozen = True
             else:
                 self.frozen_outcome = outcome
         return None
+
+    async def _stall(self, length_s: float) -> None:
+        self._client.socket.stall()
+        await self._clock.sleep(length_s)
+        self._client.socket.release()
 
 
 class MarketClient:
@@ -184,8 +196,7 @@ class MarketClient:
         self.socket.accept()
         try:
             for number in count():
-                async with asyncio.timeout(patience_s(self.tapes.catalog.clock, _SILENCE_S)):
-                    text = await self.socket.receive()
+                text = await self.socket.receive(patience_s(self.tapes.catalog.clock, SILENCE_S))
                 if text == b"PING" and number > 0:
                     self.socket.send_texts([b"PONG"])
                     continue
@@ -196,8 +207,6 @@ class MarketClient:
                     self._unsubscribe(request.assets_ids)
                 else:
                     self._subscribe(request, first=number == 0)
-        except TimeoutError:
-            self.socket.abort()
         finally:
             for subscription in tuple(self.subscriptions.values()):
                 subscription.end()

@@ -112,13 +112,16 @@ class PolyBolt:
         elif provider == "chainlink" and not self._has_key:
             self._reply(request, "error", code="chainlink_key_required", status=4010, channel=name)
         else:
+            feed = _POLYBOLT_FEEDS[name, provider]
+            if feed is Feed.CHAINLINK and self._client.struck(Fault.FEED_OTHER_VENDOR, self._client.number):
+                provider, feed = "binance", Feed.BINANCE
             self._reply(request, "subscribed", channel=name, provider=provider)
             if channel not in self._streams:
-                self._streams[channel] = self._socket.spawn(self._stream(name, channel.filter))
+                self._streams[channel] = self._socket.spawn(self._stream(channel, provider, feed))
 
-    async def _stream(self, name: str, wanted: _Filter) -> None:
-        client, feed = self._client, _POLYBOLT_FEEDS[name, wanted.provider]
-        about: dict[str, Any] = {"source": wanted.provider, "symbol": wanted.symbol}
+    async def _stream(self, channel: _Channel, provider: str, feed: Feed) -> None:
+        client, name, wanted = self._client, channel.channel, channel.filter
+        about: dict[str, Any] = {"source": provider, "symbol": wanted.symbol}
         if feed is Feed.CHAINLINK_TWAP:
             about["window_seconds"] = wanted.window_seconds
 

@@ -20,6 +20,12 @@ from . import gamma
 from .market_socket import Tapes
 
 _KEYSET_SPAN_S: Final = 7 * 86_400  # how far back a listing without a lower bound reaches
+_EMPTY: Final[dict[str, object]] = {
+    "/gamma/events": [],
+    "/gamma/markets": [],
+    "/data/v2/resolutions": {"data": []},
+}
+_Time = Annotated[datetime, msgspec.Meta(tz=True)]
 _Query = TypeVar("_Query")
 
 
@@ -27,8 +33,8 @@ class _Keyset(msgspec.Struct):
     series_id: str = gamma.SERIES_ID
     closed: bool | None = None
     limit: Annotated[int, msgspec.Meta(ge=1, le=100)] = 20
-    end_date_min: datetime | None = None
-    end_date_max: datetime | None = None
+    end_date_min: _Time | None = None
+    end_date_max: _Time | None = None
     after_cursor: int = 0
     offset: None = None
 
@@ -40,7 +46,7 @@ class _Trades(msgspec.Struct):
 
 
 class _OpenPrice(msgspec.Struct, rename="camel"):
-    event_start_time: datetime
+    event_start_time: _Time
 
 
 def query(request: Request, shape: type[_Query]) -> _Query:
@@ -66,6 +72,9 @@ class Reads:
     def routes(self) -> list[Route]:
         answers: dict[str, Callable[[Request], object]] = {
             "/gamma/events/keyset": self._keyset,
+            "/gamma/markets/keyset": lambda request: {
+                "markets": self._search(request, gamma.market, "false")
+            },
             "/gamma/events/slug/{slug}": lambda request: self._by_slug(request, gamma.event),
             "/gamma/markets/slug/{slug}": lambda request: self._by_slug(request, gamma.market),
             "/gamma/events": lambda request: self._search(request, gamma.event, None),
@@ -92,11 +101,7 @@ class Reads:
             if dice := self._faults.strike(Fault.HTTP_5XX, *occasion):
                 return Response("<html>upstream error</html>", dice.choice([500, 502, 503, 504]))
             reply = answer(request)
-            empty: object = {
-                "/gamma/events": [],
-                "/gamma/markets": [],
-                "/data/v2/resolutions": {"data": []},
-            }.get(path)
+            empty = _EMPTY.get(path)
             if self._faults.strike(Fault.EMPTY_REPLY, *occasion):
                 return Response(media_type="application/json") if empty is None else JSONResponse(empty)
             return JSONResponse(reply)
@@ -130,7 +135,7 @@ class Reads:
         if asked.end_date_max:
             high_s = min(high_s, int(asked.end_date_max.timestamp()) - duration_s)
         first_s = -(-max(low_s, asked.after_cursor + 1) // duration_s) * duration_s
-        starts_s = range(first_s, high_s + 1, duration_s) if asked.series_id == gamma.SERIES_ID else []
+        starts_s = range(first_s, high_s + 1, duration_s) if asked.series_id == gamma.SERIES_ID else range(0)
         events = (
             gamma.event(one, self._series, now_ms) for one in map(self._catalog.listed, starts_s) if one
         )

@@ -6,17 +6,16 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from ....engine.events import Events, Kind, Row, Side
-from ....engine.notes import Gap
 from ....engine.units import MICRO, TICKS
 from ..catalog import OUTCOMES, Listing
 from ..faults import Fault, Faults
+from ..source import book_rows
 from ..text import decimal, encode, hash_of, uuid_of
 
 PRICES: Final = [decimal(price, TICKS) for price in range(TICKS + 1)]
 BOTH: Final = -1
 _SIDES: Final = ("BUY", "SELL")
-_PLAYED: Final = (Kind.LEVEL, Kind.CLEAR, Kind.TRADE, Kind.TICK)
-_LEVEL, _CLEAR, _TRADE, _TICK = map(int, _PLAYED)
+_LEVEL, _CLEAR, _TRADE, _TICK = map(int, (Kind.LEVEL, Kind.CLEAR, Kind.TRADE, Kind.TICK))
 
 
 class Message(NamedTuple):
@@ -37,10 +36,7 @@ class Print(NamedTuple):
 class Tape:
     def __init__(self, listing: Listing, events: Events, faults: Faults, started_ms: int) -> None:
         self.listing, self._faults = listing, faults
-        kept = np.isin(events.rows["kind"], _PLAYED) & (events.rows["window"] == listing.start_s)
-        for at, note in events.noted():
-            kept[at] = isinstance(note, Gap) and note.source in ("market", "recorder")
-        self._rows = events.rows.compress(kept)
+        self._rows = book_rows(events, listing.start_s)
         self._times_ms = np.ascontiguousarray(self._rows["recv_ms"])
         self._cursor = 0
         self.levels: tuple[dict[int, int], dict[int, int]] = ({}, {})
@@ -208,7 +204,7 @@ class Tape:
                 "winning_asset_id": listing.tokens[winner],
                 "winning_outcome": OUTCOMES[winner],
                 "event_message": None,
-                "tags": [],
+                "tags": (),
                 "timestamp": str(time_ms),
                 "event_type": "market_resolved",
             }

@@ -141,7 +141,7 @@ class SyntheticMarket:
             # Just before each whole second, so that a strategy deciding then sees a fresh quote.
             return sampled_book(rng, path.time_ms[duration_s - 1 :] - 100, z[duration_s - 1 :])
         first = duration_s - _PRE_OPEN_S
-        pulse_ms = np.arange(path.time_ms[first], summary.resolved_ms, 1000)
+        pulse_ms = np.arange(int(path.time_ms[first]), summary.resolved_ms, 1000)
         extra = max(0, self.density - len(pulse_ms) - _MOVE_ROWS_PER_S * duration_s)
         busy_ms = start_s * 1000 + rng.integers(0, duration_s * 1000, extra)
         requote_ms = np.sort(np.concatenate([pulse_ms, busy_ms]))

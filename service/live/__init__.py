@@ -1,0 +1,1 @@
+"""Real trading, behind the gate."""
