@@ -49,7 +49,7 @@ def readable(part: Part, stored: pd.DataFrame, series: Series, studies: Mapping[
     """`studies` gives each variant's study. Trades that failed after matching are left out."""
     if part == "fills":
         stored = stored[~stored["reversed"].astype(bool)]
-    columns = {
+    columns: dict[str, object] = {
         "study": stored["variant"].map(studies).astype("str"),
         "variant": stored["variant"].astype("str"),
         "slug": stored["window"].map(series.slug).astype("str"),

@@ -17,12 +17,12 @@ def demo(
         typer.Option(metavar="DIR", help="Keep the demo here, and resume it. Default: a new temporary one."),
     ] = None,
     windows: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Stop the market after N new windows.")
+        int | None, typer.Option(ge=0, metavar="N", help="Stop the market after N new windows.")
     ] = None,
     leave: Annotated[
         bool, typer.Option("--exit", help="Print the reports and exit (after 2 windows by default).")
     ] = False,
-    speed: Annotated[float, typer.Option(min=1, max=200, help="Times real speed.")] = 60,
+    speed: Annotated[float, typer.Option(ge=1, le=200, help="Times real speed.")] = 60,
     as_json: JsonOption = False,
 ) -> None:
     """See it all work on a synthetic market, in fast time."""
@@ -97,9 +97,9 @@ def doctor(home: HomeOption = None, as_json: JsonOption = False) -> None:
 @app.command()
 def sandbox(
     home: HomeOption = None,
-    port: Annotated[int, typer.Option(min=0, max=65_535)] = 8900,
-    speed: Annotated[float, typer.Option(min=1, max=200, help="Times real speed.")] = 1,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    port: Annotated[int, typer.Option(ge=0, le=65_535)] = 8900,
+    speed: Annotated[float, typer.Option(ge=1, le=200, help="Times real speed.")] = 1,
+    seed: Annotated[int, typer.Option(ge=0)] = 0,
     edge: Annotated[bool, typer.Option("--edge", help="Underprice the late favourite.")] = False,
     faults: Annotated[
         bool, typer.Option("--faults", help="Misbehave in the ways that the real venue does.")

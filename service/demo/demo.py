@@ -18,9 +18,9 @@ from ..progress import progress_bars
 from ..reports.archive import latest
 from ..reports.model import Report
 from ..runtime import roles
-from ..runtime.child import Child
+from ..runtime.child import Child, stop_on_signals
 from ..runtime.dashboard import place_dashboard
-from ..runtime.supervisor import serve, sole_instance, stop_on_signals
+from ..runtime.supervisor import serve, sole_instance
 from ..studies.plan import Plan, forward_plans
 from ..workspace import Workspace
 from .history import SEED, claim, prepare

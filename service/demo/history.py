@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from importlib.resources import files
+from pathlib import Path
 from typing import Final
 
 from ...engine.errors import UserError
@@ -31,7 +31,7 @@ def claim(home: Home) -> None:
         home.root.mkdir(parents=True, exist_ok=True)
         home.demo_mark.write_text("`papergate demo` made this home. Every number in it is synthetic.\n")
     if not home.config.exists():
-        home.config.write_bytes((files(__package__) / "papergate.toml").read_bytes())
+        home.config.write_bytes(Path(__file__).with_name("papergate.toml").read_bytes())
 
 
 def prepare(space: Workspace, plans: Sequence[Plan], progress: Callable[[str, int, int], None]) -> None:

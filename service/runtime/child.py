@@ -8,7 +8,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
 from typing import Any, Final
 
 from ...engine.errors import UserError
@@ -22,6 +23,21 @@ def start_logging() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%SZ")
     logging.Formatter.converter = time.gmtime
     logger.setLevel(logging.INFO)
+
+
+@contextmanager
+def stop_on_signals() -> Generator[threading.Event]:
+    stop, numbers = threading.Event(), (signal.SIGINT, signal.SIGTERM)
+
+    def handle(*_: object) -> None:
+        threading.Thread(target=stop.set).start()  # the interrupted thread may hold the event's own lock
+
+    before = [signal.signal(number, handle) for number in numbers]
+    try:
+        yield stop
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
 
 
 class Child:
@@ -58,24 +74,23 @@ class Child:
             self._process.wait()
 
 
+def _watch_parent(stop: threading.Event) -> None:
+    os.read(0, 1)
+    stop.set()
+    time.sleep(GRACE_S)
+    os._exit(1)
+
+
 def _main() -> None:
     start_logging()
-    function, arguments = pickle.load(sys.stdin.buffer)
-    stop = threading.Event()
-
-    def watch_parent() -> None:
-        os.read(0, 1)
-        stop.set()
-        time.sleep(GRACE_S)
-        os._exit(1)
-
-    threading.Thread(target=watch_parent, daemon=True).start()
-    signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=stop.set).start())
-    try:
-        function(stop, *arguments)
-    except UserError as error:
-        logger.error("%s", error)
-        sys.exit(1)
+    with stop_on_signals() as stop:
+        function, arguments = pickle.load(sys.stdin.buffer)
+        threading.Thread(target=_watch_parent, args=[stop], daemon=True).start()
+        try:
+            function(stop, *arguments)
+        except UserError as error:
+            logger.error("%s", error)
+            sys.exit(1)
 
 
 if __name__ == "__main__":

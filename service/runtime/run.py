@@ -6,8 +6,9 @@ from .. import alerts
 from ..reports.archive import latest
 from ..studies.plan import forward_plans
 from ..workspace import Workspace
+from .child import stop_on_signals
 from .dashboard import place_dashboard
-from .supervisor import enrol, serve, sole_instance, stop_on_signals
+from .supervisor import enrol, serve, sole_instance
 
 logger = logging.getLogger("papergate")
 

@@ -1,8 +1,6 @@
 """Starts the service's processes, restarts any that ends, and stops them in order."""
 
 import logging
-import signal
-import threading
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -35,21 +33,6 @@ def sole_instance(home: Home) -> Generator[None]:
         ) from None
     with held:
         yield
-
-
-@contextmanager
-def stop_on_signals() -> Generator[threading.Event]:
-    stop = threading.Event()
-    numbers = (signal.SIGINT, signal.SIGTERM)
-    # From another thread, since the interrupted one may hold the event's own lock.
-    before = [
-        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start()) for number in numbers
-    ]
-    try:
-        yield stop
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
 
 
 def enrol(space: Workspace, plans: Sequence[Plan], venue: str, now_ms: int) -> None:

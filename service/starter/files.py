@@ -1,6 +1,5 @@
 """Writes the starter files, never over a user's own."""
 
-from importlib.resources import files
 from pathlib import Path
 
 from ...engine.errors import UserError
@@ -16,5 +15,5 @@ def write_starter(home: Home) -> list[Path]:
             )
     for name, path in targets.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes((files(__package__) / name).read_bytes())
+        path.write_bytes(Path(__file__).with_name(name).read_bytes())
     return list(targets.values())
