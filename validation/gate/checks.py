@@ -74,7 +74,7 @@ def evidence(case: Candidate) -> Check:
     look = case.look
     log_e, threshold = look.log_e(case.column), look.thresholds[case.column]
     meaning = (
-        f"A dollar bet on this variant, window after window, has grown to {odds(log_e)}. It must reach "
+        f"A dollar bet on this variant, window after window, now stands at {odds(log_e)}. It must reach "
         f"{odds(threshold)}, which luck gives any variant with a chance of at most "
         f"{look.results.criteria.alpha:.2g}, however often one looks. The figures are powers of ten."
     )
@@ -121,6 +121,8 @@ def stability(case: Candidate) -> Check:
         f"every {24 * spell_days(results.criteria):.3g} hours and averages zero. It must do so "
         f"{odds(needed)} times as well. The figures are powers of ten."
     )
+    if found <= 0:
+        meaning = "Its results show no steady profit yet."
     return measured("stability", found >= needed, found / LOG_10, needed / LOG_10, meaning)
 
 

@@ -42,7 +42,8 @@ class Look:
         first = max(0, len(results.pnl) + results.windows_behind - results.day_rows)
         if len(results.pnl) > first and not (results.open_rows[-1] or np.isnan(results.pnl[-1]).any()):
             return np.ones(results.pnl.shape[1], np.bool_)
-        return np.count_nonzero(~np.isnan(results.pnl[first:][~results.open_rows[first:]]), axis=0) > 0
+        settled = results.pnl[first:][~results.open_rows[first:]]
+        return np.asarray(~np.isnan(settled).all(axis=0), np.bool_)
 
     @cached_property
     def _contenders(self) -> Ints:

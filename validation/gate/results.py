@@ -92,7 +92,9 @@ class Results:
 
     @cached_property
     def allowed(self) -> NDArray[np.bool_]:
-        return np.logical_and(self.shares > 0, True if self.eligible is None else self.eligible)
+        return np.where(self.shares > 0, True if self.eligible is None else self.eligible, False).astype(
+            np.bool_
+        )
 
     @cached_property
     def open_rows(self) -> NDArray[np.bool_]:
