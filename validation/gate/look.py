@@ -41,7 +41,7 @@ class Look:
         results = self.results
         first = max(0, len(results.pnl) + results.windows_behind - results.day_rows)
         if len(results.pnl) > first and not (results.open_rows[-1] or np.isnan(results.pnl[-1]).any()):
-            return np.ones(results.pnl.shape[1], np.bool_)
+            return np.ones(len(results.bounds), np.bool_)
         settled = results.pnl[first:][~results.open_rows[first:]]
         return np.asarray(~np.isnan(settled).all(axis=0), np.bool_)
 

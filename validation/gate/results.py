@@ -83,7 +83,7 @@ class Results:
 
     @cached_property
     def bounds(self) -> NDArray[np.float64]:
-        return np.full(self.pnl.shape[1], self.max_loss, dtype=np.float64)
+        return np.full(len(self.names), self.max_loss, dtype=np.float64)
 
     @cached_property
     def shares(self) -> NDArray[np.float64]:
