@@ -18,8 +18,7 @@ from .wording import as_sentence
 
 _TERMS = (
     "Try enough variants and one will look good by chance. The leader is the variant nearest to a GO. A "
-    "Sharpe is the average result divided by its usual swing: 0 breaks even, and +0.02 a window is already "
-    "a lot."
+    "Sharpe is the average result divided by its usual swing: 0 breaks even, and higher is better."
 )
 
 

@@ -23,7 +23,13 @@ def _shades(heatmap: Heatmap) -> list[list[str]]:
     ]
 
 
+def _unbroken(value: object) -> object:
+    """A line must not end between a minus and its dollars, which would read as a profit."""
+    return value.replace("−$", "−\u2060$") if type(value) is str else value
+
+
 environment = Environment(
+    finalize=_unbroken,
     loader=PackageLoader("papergate.service.reports"),
     autoescape=True,
     undefined=StrictUndefined,

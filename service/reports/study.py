@@ -205,7 +205,9 @@ class StudyResults:
             reason = f"none of the {orders:,.0f} orders sent has given a result" if orders else NO_LEADER
             return [absent("fills", "Fills and misses", reason)]
         totals = {name: float(sums[leader]) for name, sums in self.running.totals.items()}
-        runs = dict(zip(SHADOW_FACTORS, shadows(leader).T.astype(np.float64), strict=True)) if shadows else {}
+        runs: dict[int, Floats] = (
+            dict(zip(SHADOW_FACTORS, shadows(leader).T.astype(np.float64), strict=True)) if shadows else {}
+        )
         return [
             execution.latency(sample.returns, runs, self.roster.setting(leader, "latency_ms")),
             execution.fees(totals["gross_usd"], totals["fees_usd"]),

@@ -32,7 +32,7 @@ def _spell(value: float, unit: Unit) -> str:
         case "chance":
             return "<0.001" if value < 0.001 else ">0.999" if 0.999 < value < 1 else f"{value:.3f}"
         case "sharpe":
-            return f"{value:+.3f}" if abs(value) >= 0.01 else f"{value:+.4f}" if value else "0"
+            return f"{value:+.3f}" if abs(value) >= 0.01 else f"{value:+.4f}" if round(value, 4) else "0"
         case "number":
             return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2f}"
         case "count":

@@ -8,7 +8,8 @@ from papergate.engine.events import Authority, EventBuffer, Kind
 from papergate.engine.log import Log
 from papergate.engine.rules import dated_rules
 from papergate.engine.series import Series
-from papergate.storage.database import ForwardLog, Ledger
+from papergate.service.reports.forward import forward_report
+from papergate.storage.database import Database, ForwardLog, Ledger
 from papergate.storage.recordings import add_imported
 from support.logs import START_S, make_log, start_run, variant_ids, window_starts
 
@@ -71,3 +72,9 @@ def record(home, count, first=0, origin="venue", book=True, authority=Authority.
         events.add(Kind.CLEAR, (window + (0 if book else 290)) * 1000, window=window)
         events.add(Kind.PAYOUT, (window + 300) * 1000, window=window, price=1_000_000, side=authority)
     add_imported(home, SERIES, [events.take()])
+
+
+def report_apart(home, now_ms):
+    """For a process of its own."""
+    with Database(home) as db:
+        return forward_report(home, db, "late", series=SERIES, now_ms=now_ms)

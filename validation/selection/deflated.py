@@ -83,7 +83,11 @@ def deflated_sharpe(
         adjusted = sample.cautious_confidence(adjusted_hurdle.per_window)
         summary = (
             f"Among {trials:,} trials (about {effective:,.0f} independent), luck alone would give the best a "
-            f"Sharpe of {adjusted_hurdle}. This variant has {sample.sharpe}"
+            f"Sharpe of {adjusted_hurdle}."
+            if trials > 1
+            else "With one trial, nothing is charged for a search."
+        ) + (
+            f" This variant has a Sharpe of {sample.sharpe}"
             f"{'' if has_lost(series) else ' with one worst loss added, having met none'}, so confidence "
             f"that it beats luck is {percent(adjusted)}."
         )

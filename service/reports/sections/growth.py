@@ -36,9 +36,7 @@ def equity(sample: Sample, deflated: DeflatedSharpe) -> Panel:
         f"The leader has {'made' if curve[-1] >= 0 else 'lost'} {show(abs(curve[-1]), 'usd')} after fees."
     )
     if deflated.effective_trials and deflated.inflation:
-        seen = sample.returns[~np.isnan(sample.returns)]
-        # Results that have met no loss hide their own spread.
-        spread = np.std(seen if (seen < 0).any() else np.append(seen, -sample.max_loss[sample.leader]))
+        spread = _fair_spread(sample.returns, float(sample.max_loss[sample.leader]))
         luck = spread * np.sqrt(deflated.inflation * _running(~np.isnan(sample.returns)))
         low, high = np.outer(ndtri(np.array([0.05, 0.95]) ** (1 / deflated.effective_trials)), luck)
         band = f"Luck, for the best of {sample.trials:,}"
@@ -68,6 +66,15 @@ def equity(sample: Sample, deflated: DeflatedSharpe) -> Panel:
         "now and then, so the verdict does not rest on it. An unsettled position counts at its worst.",
         wide=True,
     )
+
+
+def _fair_spread(returns: Floats, max_loss: float) -> float:
+    """A window's standard deviation with no edge. A favourite that has met few losses understates its own."""
+    seen = returns[~np.isnan(returns)]
+    wins, losses = seen[seen > 0], -seen[seen < 0]
+    # A fair bet's variance is its win times its loss.
+    fair = (wins.mean() if len(wins) else 0) * (losses.mean() if len(losses) else max_loss)
+    return float(np.sqrt(max(seen.var(), fair * np.mean(seen != 0))))
 
 
 def _running(values: NDArray[Any]) -> Floats:

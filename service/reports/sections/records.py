@@ -24,9 +24,12 @@ def standings(sample: Sample, traded: Floats, log10_evidence: Floats) -> list[Pa
     moments = sample.sums.moments
     totals, sharpes = moments.total, moments.sharpe
     order = sorted(range(len(totals)), key=lambda column: (column != sample.leader, -totals[column]))
+    has_ids = sample.ids != sample.names
+    words = ["Variant", "Id"] if has_ids else ["Variant"]
     rows = [
         [
             f"{'★ ' if column == sample.leader else ''}{sample.names[column]}",
+            *([sample.ids[column]] if has_ids else []),
             show(totals[column], "usd"),
             show(traded[column], "count"),
             show(sharpes[column], "sharpe"),
@@ -42,7 +45,10 @@ def standings(sample: Sample, traded: Floats, log10_evidence: Floats) -> list[Pa
         f"{f', and {idle:,} never traded' if idle else ''}. The leader (★) is the one nearest to a GO, which "
         "need not be the richest.",
         table=table(
-            ["Variant", "Net result", "Windows traded", "Sharpe per window", "Evidence"], rows, 1, len(order)
+            [*words, "Net result", "Windows traded", "Sharpe per window", "Evidence"],
+            rows,
+            len(words),
+            len(order),
         ),
         wide=True,
     )
@@ -97,7 +103,8 @@ def grants(gos: Sequence[Go], names: Mapping[str, str]) -> list[Panel]:
         title="Every GO so far",
         sentence="A GO lapses when the edge fades, the venue’s terms worsen, or a day passes with no "
         "settled window.",
-        table=table(["Given", "Variant", "For the", "Revoked"], rows, 4),
+        table=table(["Given", "Variant", "Unlocks", "Revoked"], rows, 4),
+        wide=True,
     )
     return [panel] if gos else []
 
@@ -159,6 +166,7 @@ def coverage(sample: Sample, provenance: Provenance, unsettled: int) -> Panel:
         ),
         method="A window that was missed, or had no book for most of its time, is a gap and never a zero. A "
         "trade in it still counts.",
+        wide=True,
     )
 
 

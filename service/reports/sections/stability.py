@@ -147,7 +147,7 @@ def overlapping(sample: Sample, within: str) -> Panel:
     name, title = "overlap", "Overlapping positions"
     overlap, purged_windows = sample.overlap, sample.splits.purged_windows
     if not overlap.labels:
-        return absent(name, title, overlap.summary)
+        return absent(name, title, NO_LEADER)
     entries, exits = (times / 1000 - sample.windows for times in sample.labels)
     edges = np.linspace(min(np.nanmin(entries), 0), max(np.nanmax(exits), sample.window_s), 31)
     middles = (edges[:-1] + edges[1:]) / 2
