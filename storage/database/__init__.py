@@ -2,6 +2,7 @@
 
 from .backup import backup, restore
 from .connection import Database, DatabaseUnavailable
+from .dispatches import Dispatch, Dispatches
 from .forward import RESTART_REASON, Account, Counts, ForwardLog, Mark, Run
 from .holdouts import Holdout, Holdouts, Touch
 from .ledger import Declared, Ledger, Registration, Study, Trial
@@ -15,6 +16,8 @@ __all__ = [
     "Database",
     "DatabaseUnavailable",
     "Declared",
+    "Dispatch",
+    "Dispatches",
     "ForwardLog",
     "Go",
     "Holdout",

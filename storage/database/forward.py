@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 from ...engine.log import FillRecord, Log, OrderRecord, PositionRecord, StopRecord
 from . import tables as t
 from .connection import Database
+from .dispatches import Dispatch
 from .log_reading import Page, Part, page_query, read_windows, span_query
 from .log_writing import count, touch_hours, write_log
 from .statements import Record, append, digest, records, select, upsert
@@ -102,6 +103,7 @@ class ForwardLog:
         log: Log,
         marks: Sequence[Mark] = (),
         states: Mapping[str, bytes] | None = None,
+        dispatches: Sequence[Dispatch] = (),
     ) -> None:
         """Store all of it or none. After `DatabaseUnavailable`, repeat the same call before any other."""
         with self._db.write() as connection:
@@ -110,6 +112,7 @@ class ForwardLog:
             upsert(
                 connection, t.states, [{"variant": it, "data": data} for it, data in (states or {}).items()]
             )
+            upsert(connection, t.dispatches, [asdict(it) for it in dispatches])
             if marks:
                 _write_marks(connection, run, marks)
 
@@ -130,16 +133,17 @@ class ForwardLog:
             touch_hours(connection, windows)
         return len(windows)
 
-    def accounts(self) -> dict[str, Account]:
-        """The account of every variant that has something to carry over."""
+    def accounts(self, suffix: str = "") -> dict[str, Account]:
+        """The account of every variant that has something to carry over, and whose id ends so."""
         accounts: defaultdict[str, Account] = defaultdict(Account)
         unsettled = select(PositionRecord, t.positions).where(t.IS_UNSETTLED).order_by(t.positions.c.window)
+        unsettled = unsettled.where(t.positions.c.variant.endswith(suffix))
         with self._db.read() as connection:
-            for row in connection.execute(t.balances.select()):
+            for row in connection.execute(t.balances.select().where(t.balances.c.variant.endswith(suffix))):
                 accounts[row.variant].settled_pnl = row.settled_pnl
             for position in records(PositionRecord, connection.execute(unsettled)):
                 accounts[position.variant].unsettled.append(position)
-            for row in connection.execute(t.states.select()):
+            for row in connection.execute(t.states.select().where(t.states.c.variant.endswith(suffix))):
                 accounts[row.variant].state = row.data
         return dict(accounts)
 

@@ -213,6 +213,16 @@ windows: Final = _table(
     roster=_optional(Text),
 )
 states: Final = _table("states", "variant", variant=Id, data=LargeBinary)
+dispatches: Final = _table(
+    "dispatches",
+    "window variant number",
+    window=BigInteger,
+    variant=Id,
+    number=BigInteger,
+    watched=Boolean,
+    latency_ms=_optional(BigInteger),
+    detail=JsonText,
+)
 
 # Kept up by every commit, so that nothing has to scan the log.
 

@@ -108,6 +108,11 @@ def upgrade() -> None:
         clustered=True,
     )
     create("states", "variant", "variant:id data:bytes")
+    create(
+        "dispatches",
+        "window variant number",
+        "window:int variant:id number:int watched:bool latency_ms:int? detail:text",
+    )
     create("balances", "variant", "variant:id settled_pnl:int")
     create("spans", "run", "run:int>runs.id since_s:int until_s:int")
     create("hours", "start_s", "start_s:int token:text")
