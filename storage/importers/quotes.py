@@ -108,8 +108,9 @@ def _parse(
     table, starts = table.where(starts != windows.OTHER), starts[starts != windows.OTHER]
     quotes = np.full(len(table), np.nan, _QUOTE)
     quotes["line"] = table.frame.index
-    for name in found.keys() - {"slug", "window_start"}:
-        quotes[name] = _cells(table, name, found[name])
+    for name, column in found.items():
+        if name not in ("slug", "window_start"):
+            quotes[name] = _cells(table, name, column)
     table.refuse(
         np.isnan(quotes["timestamp"]), found["timestamp"], "is no time. Fill it in, or remove the row."
     )

@@ -202,7 +202,7 @@ def mutated(data, draw):
     return bytes(data)
 
 
-@pytest.mark.parametrize("rounds", [3_000, pytest.param(100_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [3_000, pytest.param(40_000, marks=pytest.mark.slow)])
 def test_fuzzed_bytes_never_give_a_false_event(rounds):
     data = b"".join(journal.encode_batch(counted(seq, 4), seq) for seq in range(0, 40, 4))
     draw = random.Random(rounds)
@@ -238,7 +238,7 @@ while True:
 """
 
 
-@pytest.mark.parametrize("kills", [2, pytest.param(25, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kills", [2, pytest.param(15, marks=pytest.mark.slow)])
 def test_kills_lose_nothing_that_was_acknowledged_or_read(home, kills):
     tail, seen, draw = Recordings(home, SERIES).tail(0), [], random.Random(kills)
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}

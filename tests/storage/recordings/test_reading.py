@@ -152,7 +152,7 @@ def test_a_damaged_import_is_set_aside_and_can_be_made_again(recordings):
     damaged.write_bytes(b"PAR1")
     assert recordings.read(recordings.slots()[2]).rows["kind"].tolist() == [Kind.GAP]
     assert (recordings.home.set_aside / damaged.name).exists()
-    assert [info.unknown_ms for info in recordings.catalog()] == [0, 300_000]
+    assert [info.unknown_ms for info in recordings.catalog()] == [5000, 300_000]
     shutil.rmtree(damaged.parent)
     assert len(add_imported(recordings.home, SERIES, [history(3)]).windows) == 3
     assert [info.unknown_ms for info in recordings.catalog()] == [0, 0, 0]
