@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import PurePath
-from traceback import walk_tb
+from traceback import format_exception_only, walk_tb
 from typing import Any, Final
 
 from .agenda import Agenda
@@ -59,10 +59,11 @@ def describe(error: BaseException) -> tuple[str, str]:
     engine = PurePath(__file__).parent
     lines = [(path, line) for path, line in lines if path.parent not in (engine, engine / "trading")]
     own = [f"{path.name}:{line}" for path, line in lines if path.parent == lines[0][0].parent]
-    reason = (
-        "hung: it did not return in time" if isinstance(error, Hung) else f"{type(error).__name__}: {error}"
-    )
-    return reason[:_LONGEST_REASON], own[-1] if own else ""
+    reason = "hung: it did not return in time"
+    if not isinstance(error, Hung):
+        text = format_exception_only(error)[-1]  # copes with an error whose own text raises
+        reason = text.removeprefix(f"{type(error).__module__}.").strip()[:_LONGEST_REASON]
+    return "".join(char if char.isprintable() else " " for char in reason), own[-1] if own else ""
 
 
 class Hooks:

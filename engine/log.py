@@ -9,6 +9,7 @@ Outcome = Literal["up", "down"]
 Action = Literal["buy", "sell", "split", "merge"]
 OrderType = Literal["FAK", "FOK", "GTC", "GTD"]
 Status = Literal["sent", "open", "unknown", "filled", "partial", "missed", "cancelled", "expired", "refused"]
+TAKING: frozenset[OrderType] = frozenset({"FAK", "FOK"})
 WORKING: frozenset[Status] = frozenset({"sent", "open", "unknown"})
 
 

@@ -33,9 +33,11 @@ class Round:
         self._next_seating_ms = kernel.NEVER
 
     def invite(self, account: Account) -> None:
-        if account.running and account.joined_ms < self.contract.start_ms:
+        # Had its hooks been due before it joined, an earlier run might already have traded this window.
+        first_ms = self.contract.start_ms - account.lead_ms
+        if account.running and account.joined_ms < first_ms:
             self._waiting.append(account)
-            self._next_seating_ms = min(self._next_seating_ms, self.contract.start_ms - account.lead_ms)
+            self._next_seating_ms = min(self._next_seating_ms, first_ms)
 
     def on_second(self, now_ms: int) -> None:
         contract, desk = self.contract, self._desk

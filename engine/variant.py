@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import TYPE_CHECKING, Any, Final, Literal
 
+from .errors import UserError
 from .log import PositionRecord
 
 if TYPE_CHECKING:
@@ -22,6 +24,10 @@ class Settings:
     bankroll_usd: float = 10_000.0
     latency_ms: int = 300  # each way, on top of the window's taker delay
     price_source: PriceSource = "auto"
+
+    def __post_init__(self) -> None:
+        if not (self.latency_ms >= 0 and 0 < self.max_loss_usd < inf and 0 < self.bankroll_usd < inf):
+            raise UserError(f"{self}: give positive amounts, and a latency of 0 or more.")
 
 
 @dataclass(frozen=True, slots=True)

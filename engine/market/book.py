@@ -35,7 +35,8 @@ class Shelf:
         slot = self.heads[:, kernel.WINDOW].tolist().index(_FREE)
         head = self.heads[slot]
         head[:] = 0
-        head[kernel.WINDOW], head[kernel.TICK], head[kernel.ASK] = rules.start_s, rules.tick, TICKS
+        head[kernel.WINDOW], head[kernel.TICK] = rules.start_s, rules.tick
+        head[kernel.ASK] = head[kernel.OWN_ASK] = TICKS
         head[kernel.KNOWN_MS] = head[kernel.WAKE_MS] = NEVER
         self.planes[slot, kernel.SIZES] = 0
         self.planes[slot, kernel.LOWS] = NEVER

@@ -20,7 +20,8 @@ CLOCK_MS = 5  # the latest venue time of any change
 RECEIVED_MS, TICK, WINDOW, SAMPLED = range(6, 10)
 IN_SNAPSHOT, DIRTY, DIGEST, LAST_DIGEST, CHANGES, CHANGED_MS = range(10, 16)
 WAKE_MS, LATE_MS, BROKER_TRADES, HOOK_TRADES, HOOK_FRAMES = range(16, 21)  # reasons to stop
-HEAD_SIZE: Final = 21
+OWN_BID, OWN_ASK = range(21, 23)  # at least as good as any that the broker has resting
+HEAD_SIZE: Final = 23
 
 SIZES, LOWS = range(2)  # a book's planes: each level now, and its least size since the broker last asked
 
@@ -30,7 +31,7 @@ RING_S: Final = 4096
 FEEDS: Final = len(Feed)
 
 # Why the loop stopped: before a row (TIME, PASSING), or after one, for any mix of the others.
-END, TIME, PASSING, RARE, SPOT, TRADE, LATE, SNAPSHOT, FRAME = 0, 1, 2, 4, 8, 16, 32, 64, 128
+END, TIME, PASSING, RARE, SPOT, TRADE, LATE, SNAPSHOT, FRAME, THROUGH = 0, *(1 << bit for bit in range(9))
 
 _LEVEL, _CLEAR, _TRADE, _TICK, _SPOT = map(int, (Kind.LEVEL, Kind.CLEAR, Kind.TRADE, Kind.TICK, Kind.SPOT))
 
@@ -114,6 +115,8 @@ def advance(
             if size and price % 10:  # tables do not announce the finer tick
                 heads[slot, TICK] = 1
             best, outwards = heads[slot, side], 2 * np.int64(side) - 1
+            if size and (price - heads[slot, OWN_ASK - side]) * outwards < 0:
+                why |= THROUGH
             if (price - best) * outwards <= 0:
                 if size:
                     best = price

@@ -5,9 +5,11 @@ from typing import Final
 
 from ..amounts import ON_CHAIN_MS
 from ..broker import Answer, Broker, Cancel, Closed, Filled, Request
-from ..events import Row
+from ..events import Row, Side
+from ..log import TAKING
 from ..market import kernel
 from ..market.book import Book
+from ..units import TICKS
 from .matching import SimulatedOrder
 from .timeline import Timeline
 
@@ -27,10 +29,12 @@ class SimulatedBroker(Broker):
         timeline = self._timelines[book]
         exchange = timeline.exchange
         order = exchange.orders[request.key] = SimulatedOrder.of(request)
-        if request.order_type in ("FAK", "FOK"):
+        if request.order_type in TAKING:
             order.held = True
         else:
             book[kernel.BROKER_TRADES] = book.rules.has_trades
+            if book.rules.has_trades and not book.rules.sampled:
+                _watch(book, order.side, [order.price, book[kernel.OWN_BID + order.side]])
             timeline.add(order.arrival_ms, exchange.arrive, order, needs_book=True)
         matches_ms = order.arrival_ms + book.rules.taker_delay_ms
         if not request.post_only:
@@ -59,6 +63,8 @@ class SimulatedBroker(Broker):
         if why & kernel.TRADE and book[kernel.BROKER_TRADES] and book.known and size > 0:
             # At the same instant a trade beats a cancel, and comes too early for a new order.
             timeline.add(venue_ms, timeline.exchange.trade, side, price, size, rank=0)
+        if why & kernel.THROUGH:
+            _plan_overruns(timeline, 1 - side, price)
         if why & kernel.SNAPSHOT:
             timeline.snapshot(recv_ms)
         return _answers(timeline)
@@ -78,6 +84,23 @@ class SimulatedBroker(Broker):
 
     def on_release(self, book: Book) -> None:
         self._timelines.pop(book, None)
+
+
+def _watch(book: Book, side: int, prices: list[int]) -> None:
+    book[kernel.OWN_BID + side] = max(prices, default=0) if side == Side.BID else min(prices, default=TICKS)
+
+
+def _plan_overruns(timeline: Timeline, side: int, price: int) -> None:
+    """The other side of the book now has shares at `price`."""
+    clock_ms = timeline.book[kernel.CLOCK_MS]
+    own = [
+        o for o in timeline.exchange.orders.values() if o.side == side and o.request.order_type not in TAKING
+    ]
+    _watch(timeline.book, side, [order.price for order in own])
+    for order in own:
+        if order.passes(price) and max(order.arrival_ms, order.checked_ms) < clock_ms:
+            order.checked_ms = clock_ms
+            timeline.add(clock_ms, timeline.exchange.overrun, order, needs_book=True)
 
 
 def _answers(timeline: Timeline) -> list[Answer]:

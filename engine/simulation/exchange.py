@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from ..amounts import MIN_TAKING_BUY
+from ..amounts import MIN_TAKING_BUY, walk
 from ..broker import Accepted, Answer, Closed, Filled, OrderKey
 from ..events import Side
+from ..log import TAKING
 from ..market.book import Book
 from ..units import TICKS
 from .matching import Liquidity, Moment, SimulatedOrder
@@ -48,7 +49,7 @@ class Exchange:
             self._fill(time_ms, order, price, shares, maker=False)
         if not left:
             self.close(time_ms, order, "filled")
-        elif own or order.request.order_type in ("FAK", "FOK"):
+        elif own or order.request.order_type in TAKING:
             self.close(time_ms, order, "partial" if matches else "missed", "own_order" if own else "price")
         else:
             self._rest(time_ms, order, moment, left)
@@ -59,10 +60,23 @@ class Exchange:
             for order in [order for order in orders if order.side == side and order.rests_ms < time_ms]:
                 if got := order.meet_trade(price, unclaimed):
                     unclaimed -= got
-                    order.left -= got
-                    self._fill(time_ms, order, order.request.limit, got, maker=True)
-                    if not order.left:
-                        self.close(time_ms, order, "filled")
+                    self._make(time_ms, order, got)
+
+    def overrun(self, time_ms: int, order: SimulatedOrder, moment: Moment) -> None:
+        """Whoever offers below our bid would have hit it. Waiting for a print would let a cancel escape."""
+        if order.done or moment.fault or not 0 < order.rests_ms < time_ms:
+            return
+        levels = [level for level in self.liquidity.offered(order, moment) if order.passes(level[0])]
+        for price, shares in walk(levels, order.left, in_usd=False)[0]:
+            self.liquidity.use(order, price, shares)
+            order.ahead = 0
+            self._make(time_ms, order, shares)
+
+    def _make(self, time_ms: int, order: SimulatedOrder, shares: int) -> None:
+        order.left -= shares
+        self._fill(time_ms, order, order.request.limit, shares, maker=True)
+        if not order.left:
+            self.close(time_ms, order, "filled")
 
     def shorten_queue(self, time_ms: int, order: SimulatedOrder, level: int) -> None:
         order.ahead = min(order.ahead, level)

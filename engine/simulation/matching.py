@@ -39,6 +39,7 @@ class SimulatedOrder:
     rests_ms: int = 0
     left: int = 0  # shares resting
     ahead: int = 0  # shares before it in the queue
+    checked_ms: int = 0  # when the other side last moved through its price
 
     @classmethod
     def of(cls, request: Request) -> "SimulatedOrder":
@@ -49,6 +50,9 @@ class SimulatedOrder:
 
     def reaches(self, price: int) -> bool:
         return price <= self.price if self.side == Side.BID else price >= self.price
+
+    def passes(self, price: int) -> bool:
+        return price != self.price and self.reaches(price)
 
     def flip(self, price: int) -> int:
         """Between Up's price and that of the order's own token."""
@@ -99,6 +103,9 @@ class Liquidity:
         if left and request.order_type == "FOK":
             return [], request.amount
         for price, shares in matches:
-            takers = self._taken.setdefault((1 - order.side, order.flip(price)), {})
-            takers[request.key[0]] = takers.get(request.key[0], 0) + shares
+            self.use(order, order.flip(price), shares)
         return matches, left
+
+    def use(self, order: SimulatedOrder, price: int, shares: int) -> None:
+        takers, variant = self._taken.setdefault((1 - order.side, price), {}), order.request.key[0]
+        takers[variant] = takers.get(variant, 0) + shares

@@ -7,13 +7,13 @@ from ..agenda import Agenda
 from ..broker import Accepted, Answer, Broker, Cancel, Request
 from ..hangs import uninterrupted
 from ..hooks import Hooks
+from ..log import TAKING
 from ..market.contract import Contract
 from ..views import Order
 from . import risk
 from .account import Seat, Ticket
 from .bookkeeper import Bookkeeper
 from .changes import Changes
-from .orders import TAKING
 
 Delay = Callable[[str, int, int, int], int]  # variant, window, number (negative for its cancel), decided_ms
 _RECANCEL_MS: Final = 1_000  # a cancel can fail, so it may be repeated, but not at every change of the book

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any, Final, get_args
 
 from ..amounts import MIN_TAKING_BUY, cut, value_of
-from ..log import Action, OrderRecord, OrderType, Outcome
+from ..log import TAKING, Action, OrderRecord, OrderType, Outcome
 from ..market.book import Book
 from ..market.kernel import TICK
 from ..units import MICRO, TICKS
@@ -16,7 +16,6 @@ from ..views import Token
 from . import risk
 from .account import Seat, Ticket
 
-TAKING: Final = ("FAK", "FOK")
 _ORDER_TYPES: Final = get_args(OrderType)
 _SHORTEST_GTD_S: Final = 120  # an expiry must be 180 s ahead, and the order dies 60 s before it
 _LARGEST: Final = 1e9

@@ -151,7 +151,7 @@ def main():
         ]
         run(LateFavourite, one, disk())
         print(
-            f"{'work':26}{'variants':>9}{'ours, M/s':>11}{'peer, M/s':>11}{'times':>8}  filled orders a variant"
+            f"{'work':26}{'variants':>9}{'ours, M/s':>11}{'peer, M/s':>11}{'times':>8}  fills"
         )
         for title, cls, grid, batches, count, python, job, repeats in jobs:
             ours_s, ours_filled = min(run(cls, grid, batches()) for _ in range(repeats))

@@ -13,7 +13,7 @@ from papergate.engine.errors import UserError
 from papergate.engine.hangs import HangGuard
 from papergate.engine.simulation.broker import SimulatedBroker
 from papergate.engine.variant import Opening
-from support.tapes import BID, START, Tape, micro, plain_tape, run_all, stream, variant
+from support.tapes import BID, START, Tape, micro, plain_tape, run_all, scripted, stream, variant
 
 
 def buy(w):
@@ -177,6 +177,33 @@ def test_a_restart_keeps_state_and_cash_and_joins_at_the_next_window():
     second.feed(events[cut:])
     orders = [(o.window - START, o.usd, o.reason) for o in second.drain().orders]
     assert orders == [(600, micro(2), ""), (900, micro(3), "cash")]
+
+
+def test_a_restart_cannot_enter_a_window_before_its_open_a_second_time():
+    events, engine = plain_tape().events(), Engine([], SimulatedBroker())
+    cut = until(events, (START - 20) * 1000)
+    engine.feed(events[:cut])
+    engine.join(variant(scripted({-10: buy, 10: buy}, lead_s=30)))
+    engine.feed(events[cut:])
+    assert engine.drain().orders == []
+
+
+def test_an_errors_text_cannot_harm_the_engine_or_the_log():
+    class Mute(Exception):
+        def __str__(self):
+            raise RuntimeError
+
+    def throw(error):
+        raise error
+
+    assert "Mute" in beside_a_good_one(lambda w: throw(Mute())).reason
+    assert beside_a_good_one(lambda w: throw(ValueError("a\0b"))).reason == "ValueError: a b"
+
+
+def test_settings_that_would_see_the_future_or_bound_nothing_are_refused():
+    for settings in ({"latency_ms": -1}, {"max_loss_usd": math.nan}):
+        with pytest.raises(UserError):
+            variant({}, **settings)
 
 
 def test_state_that_cannot_be_saved_is_a_clear_refusal():

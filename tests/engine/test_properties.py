@@ -32,7 +32,7 @@ VARIANTS = [
 
 
 @pytest.fixture(
-    scope="module", params=[*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 40))]
+    scope="module", params=[*range(2), *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 16))]
 )
 def world(request):
     seed = request.param

@@ -40,8 +40,22 @@ def test_a_trade_through_its_price_fills_it_up_to_that_size(size, expected):
 
 
 def test_a_touch_cancellations_and_other_trades_never_fill_it():
-    tape = plain_tape().level(11, BID, 0.58, 0).level(12, ASK, 0.58, 50).level(13, ASK, 0.55, 50)
+    tape = plain_tape().level(11, BID, 0.58, 0).level(12, ASK, 0.58, 50)
     assert filled(tape.trade(14, ASK, 0.55, 500).trade(15, BID, 0.59, 500)) == 0
+
+
+def test_offers_below_its_price_fill_it_once_and_a_later_cancel_is_too_late():
+    steps = {10: bid, 20: lambda w: w.cancel_all()}
+    tape = plain_tape().level(19, BID, 0.58, 0).level(20.2, ASK, 0.55, 4).level(20.25, ASK, 0.55, 7)
+    log = run(tape.level(20.31, ASK, 0.55, 50), steps)
+    assert [(fill.price, fill.shares / 1e6, fill.maker) for fill in log.fills] == [
+        (580, 4, True),
+        (580, 3, True),
+    ]
+
+
+def test_a_briefly_crossed_book_does_not_fill_it():
+    assert filled(plain_tape().level(11, ASK, 0.55, 50).level(11.01, ASK, 0.55, 0)) == 0
 
 
 def test_a_trade_from_before_it_arrived_does_not_fill_it_however_late_it_is_heard():
