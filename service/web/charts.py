@@ -9,6 +9,7 @@ from .views.variants import VariantView
 from .views.windows import Market, WindowView
 
 _MISSED = ("missed", "partial", "cancelled", "expired")
+_ROOM_FOR_DOTS = layer("dots", "", [])  # dots widen a time axis, and the two charts must line up
 
 
 def _across(view: WindowView) -> Axis:
@@ -36,7 +37,7 @@ def price_chart(view: WindowView, market: Market) -> Plot | None:
     to_beat = price_to_beat(market)
     rules = [] if to_beat is None else [Rule(axis="y", at=to_beat, name="Price to beat")]
     up = Axis(label=f"Price from {market.price_source}", unit="usd")
-    return Plot(x=_across(view), y=up, layers=[line], rules=rules + _cursor(market))
+    return Plot(x=_across(view), y=up, layers=[line, _ROOM_FOR_DOTS], rules=rules + _cursor(market))
 
 
 def _mid(second: Second) -> float | None:
@@ -82,7 +83,8 @@ def book_chart(view: WindowView, market: Market) -> Plot:
     )
     layers = [
         *_gap_band(view, market),
-        layer("line", "Mid price of Up", range(len(market.seconds)), map(_mid, market.seconds)),
+        _ROOM_FOR_DOTS,
+        layer("line", "Mid price", range(len(market.seconds)), map(_mid, market.seconds)),
         *([layer("dots", "Fill", *fills, tone="limit")] if fills[0] else []),
         *([layer("dots", "Not filled, at its limit", *misses, tone="second")] if misses[0] else []),
     ]

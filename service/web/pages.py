@@ -6,7 +6,7 @@ from importlib.resources import files
 from typing import Annotated, Any, Final, cast
 from urllib.parse import quote, urlencode
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, BackgroundTasks, Depends, Request, Response
 from fastapi.responses import HTMLResponse
 from jinja2 import ChoiceLoader, PackageLoader
 
@@ -36,8 +36,12 @@ def _moment(time_ms: int) -> str:
 
 
 def _clock(seconds: float) -> str:
-    minutes, rest = divmod(int(abs(seconds)), 60)
-    return f"{'−' if seconds <= -1 else ''}{minutes}:{rest:02d}"
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}:{rest:02d}"
+
+
+def _second(seconds: float) -> str:
+    return f"{show(math.floor(seconds), 'count')} s"
 
 
 def _span(time_ms: float) -> str:
@@ -71,6 +75,7 @@ _environment = report_page.environment.overlay(
 _environment.filters = cast(Any, _environment).filters | {
     "moment": _moment,
     "clock": _clock,
+    "second": _second,
     "span": _span,
     "spot": _spot,
     "cents": _cents,
@@ -88,7 +93,8 @@ def render(request: Request, template: str, view: object, status: int = 200) -> 
 
 def _add_page(path: str, template: str, call: Callable[..., object]) -> None:
     @router.get(path)
-    def _(request: Request, view: Annotated[object, Depends(call)]) -> HTMLResponse:
+    def _(request: Request, view: Annotated[object, Depends(call)], later: BackgroundTasks) -> HTMLResponse:
+        later.add_task(windows.projector, request.app.state.site)  # ready by the time a window is opened
         return render(request, template, view)
 
 

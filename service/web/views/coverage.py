@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from typing import Annotated, Final, Literal
 
 from fastapi import APIRouter, Path, Query
@@ -11,8 +12,6 @@ from pydantic import BaseModel
 from ....engine.units import MICRO
 from ....storage.database import Holdouts
 from ....storage.recordings import WindowInfo
-from ....storage.recordings.catalog import windows_of
-from ....storage.recordings.segments import folders, journal_files
 from ..site import DAY_S, Here, Site
 
 _WHOLE: Final = 0.99  # a window with so much of its book known counts as whole
@@ -36,7 +35,7 @@ class Day(BaseModel):
 
 class Month(BaseModel):
     month: str
-    months: list[str]  # those that hold anything
+    months: list[str]  # from the home's first on
     days: list[Day]  # newest first
 
 
@@ -54,29 +53,29 @@ class DayView(BaseModel):
 
 def hidden_windows(site: Site) -> frozenset[int]:
     """Those of every holdout that has not been spent."""
-    holdouts = Holdouts(site.space.db)
-    unspent = (holdouts.of(study.name) for study in site.space.ledger.studies())
+    studies = tuple(study.name for study in site.space.ledger.studies())
+    return _unspent(site, studies, len(Holdouts(site.space.db).touches()))
+
+
+@lru_cache(1)
+def _unspent(site: Site, studies: tuple[str, ...], _touches: int) -> frozenset[int]:
+    """A holdout is fixed with its study and spent by a touch, so nothing else changes the answer."""
+    unspent = map(Holdouts(site.space.db).of, studies)
     return frozenset(window for holdout in unspent if not holdout.spent for window in holdout.windows)
 
 
 def _catalog(site: Site, since_s: int, until_s: int) -> dict[int, WindowInfo]:
-    found = windows_of(site.space.home, since_s - 2 * DAY_S, until_s + DAY_S)
-    return {info.start_s: info for info in found if since_s <= info.start_s < until_s and info.has_book}
+    return {info.start_s: info for info in site.space.recordings.catalog(since_s, until_s) if info.has_book}
 
 
-def _spans(site: Site) -> list[tuple[int, int]]:
-    home = site.space.home
-    spans = [(folder.first_s, folder.end_s) for folder in folders(home)]
-    return spans + [(it.slot_s, it.slot_s + 1) for it in journal_files(home)]
-
-
-def _ended(site: Site, since_s: int, until_s: int, held: dict[int, WindowInfo]) -> range:
-    """The windows of that span that could have been recorded by now."""
-    series, until_s = site.space.series, min(until_s, site.space.series.window_at(site.now_ms()))
-    if min((first_s for first_s, _ in _spans(site)), default=until_s) >= since_s - since_s % DAY_S:
-        earlier = _catalog(site, since_s - since_s % DAY_S, since_s) if since_s % DAY_S else {}
-        since_s = since_s if earlier else min(held, default=until_s)
-    return range(since_s, until_s, series.duration_s)
+def _ended(site: Site) -> range:
+    """Every window from the home's first to the last that is over."""
+    series, span = site.space.series, site.space.recordings.span()
+    until_s = first_s = series.window_at(site.now_ms())
+    if span:
+        day_s = span[0] - span[0] % DAY_S
+        first_s = min(_catalog(site, day_s, day_s + DAY_S), default=day_s + DAY_S)
+    return range(first_s, until_s, series.duration_s)
 
 
 def _known(info: WindowInfo | None) -> float:
@@ -88,9 +87,14 @@ def _mean(shares: Sequence[float]) -> float | None:
 
 
 def recent_coverage(site: Site) -> float | None:
-    until_s = site.space.series.window_at(site.now_ms())
-    held = _catalog(site, until_s - DAY_S, until_s)
-    return _mean([_known(held.get(start_s)) for start_s in _ended(site, until_s - DAY_S, until_s, held)])
+    """Over the last day, or since recording began if that was later."""
+    series = site.space.series
+    until_s = series.window_at(site.now_ms())
+    held = {
+        at_s: info for at_s, info in _catalog(site, until_s - 7 * DAY_S, until_s).items() if info.recorded
+    }
+    since_s = max(min(held, default=until_s), until_s - DAY_S)
+    return _mean([_known(held.get(start_s)) for start_s in range(since_s, until_s, series.duration_s)])
 
 
 def _day(day_s: int, ended: range, held: dict[int, WindowInfo], hidden: frozenset[int]) -> Day:
@@ -124,14 +128,15 @@ def _midnight_s(year: int, month: int, day: int = 1) -> int:
 def coverage(
     site: Here, month: Annotated[str | None, Query(pattern=r"^20[0-9]{2}-(0[1-9]|1[0-2])$")] = None
 ) -> Month:
-    """A month of days, such as 2026-04. By default the latest that holds anything."""
-    days_s = {at_s for first_s, end_s in _spans(site) for at_s in (*range(first_s, end_s, DAY_S), end_s - 1)}
-    months = sorted({f"{_date(at_s):%Y-%m}" for at_s in days_s})
-    month = month or max(months, default=f"{_date(site.now_ms() // 1000):%Y-%m}")
+    """A month of days, such as 2026-04. By default the latest."""
+    ended = _ended(site)
+    months = sorted(
+        {f"{_date(at_s):%Y-%m}" for at_s in (*range(ended.start, ended.stop, DAY_S), *ended[-1:])}
+    )
+    month = month or max(months, default=f"{_date(ended.stop):%Y-%m}")
     year, number = map(int, month.split("-"))
     since_s, until_s = _midnight_s(year, number), _midnight_s(year + number // 12, number % 12 + 1)
     held, hidden = _catalog(site, since_s, until_s), hidden_windows(site)
-    ended = _ended(site, since_s, until_s, held)
     days = [_day(day_s, ended, held, hidden) for day_s in reversed(range(since_s, until_s, DAY_S))]
     return Month(month=month, months=months, days=[day for day in days if day.due])
 
@@ -157,6 +162,6 @@ def day(site: Here, day: Annotated[date, Path(ge=date(2000, 1, 1), le=date(2099,
         )
 
     return DayView(
-        summary=_day(day_s, _ended(site, day_s, day_s + DAY_S, held), held, hidden),
+        summary=_day(day_s, _ended(site), held, hidden),
         windows=[tile(start_s) for start_s in range(day_s, day_s + DAY_S, series.duration_s)],
     )

@@ -4,9 +4,14 @@ import threading
 from collections.abc import Generator, Set
 from contextlib import contextmanager
 from functools import lru_cache
+from importlib import import_module
 from typing import Final
 
+import numpy as np
+
+from ....engine.events import ROW, Events
 from ....engine.notes import Rules
+from ....engine.rules import dated_rules
 from ....storage.recordings import SLOT_S, Recordings, Slot, WindowInfo
 from ....storage.recordings.tail import Tail
 from .film import Film
@@ -27,6 +32,9 @@ class Projector:
         self._lock = threading.Lock()
         self._running: tuple[Film, Tail] | None = None
         self._played = lru_cache(8)(self._play)
+        # Loads the compiled kernel and the Parquet reader, so that no page has to wait for them.
+        Film(dated_rules(recordings.series, 0, "venue")).feed(Events(np.zeros(1, ROW)))
+        import_module("pyarrow.parquet")
 
     @contextmanager
     def running(self, start_s: int) -> Generator[Film | None]:

@@ -148,7 +148,10 @@ def usual_kind(study: Study) -> Literal["forward", "replay"]:
 
 
 def study_cards(site: Site) -> list[StudyCard]:
-    return [_card(site, study, usual_kind(study))[0] for study in site.space.ledger.studies()]
+    """In the order of the config, and then the others."""
+    places = {name: at for at, name in enumerate(site.space.config.study)}
+    studies = sorted(site.space.ledger.studies(), key=lambda study: places.get(study.name, len(places)))
+    return [_card(site, study, usual_kind(study))[0] for study in studies]
 
 
 @router.get("/overview")

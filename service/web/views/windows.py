@@ -29,6 +29,8 @@ router = APIRouter()
 class Trader(BaseModel):
     study: str
     name: str
+    pnl_usd: float | None  # null with no fill; at its worst until settled
+    settled: bool
 
 
 class Market(BaseModel):
@@ -92,6 +94,17 @@ def _trials(site: Site, study: str, variant: str) -> Sequence[Trial]:
     return site.space.ledger.variants(find_study(site, study).name if study else None)
 
 
+def _traders(site: Site, start_s: int, trials: Sequence[Trial]) -> dict[str, Trader]:
+    names = variant_names(site, trials)
+    positions = ForwardLog(site.space.db).positions(list(names), start_s, start_s + 1)
+    results = {it.variant: (it.pnl / MICRO, it.settled) for it in positions}
+    traders: dict[str, Trader] = {}
+    for trial in trials:
+        pnl_usd, settled = results.get(trial.id, (None, True))
+        traders[trial.id] = Trader(study=trial.study, name=names[trial.id], pnl_usd=pnl_usd, settled=settled)
+    return traders
+
+
 def _view(site: Site, start_s: int, market: Market | None, study: str, variant: str) -> WindowView:
     series, log, now_ms = site.space.series, ForwardLog(site.space.db), site.now_ms()
     trials = _trials(site, study, variant)
@@ -100,7 +113,6 @@ def _view(site: Site, start_s: int, market: Market | None, study: str, variant: 
     shown = sorted(found[:MOST_ORDERS], key=lambda order: order.decided_ms)
     active = {order.variant for order in shown}
     fills = log.fills(sorted(active), start_s, start_s + 1) if active else []
-    names = variant_names(site, [trial for trial in trials if trial.id in active or variant])
     return WindowView(
         slug=series.slug(start_s),
         start_s=start_s,
@@ -115,7 +127,7 @@ def _view(site: Site, start_s: int, market: Market | None, study: str, variant: 
         studies=[it.name for it in site.space.ledger.studies() if it.forward],
         orders=with_fills(shown, fills),
         orders_cut=len(found) > MOST_ORDERS,
-        traders={it.id: Trader(study=it.study, name=names[it.id]) for it in trials if it.id in names},
+        traders=_traders(site, start_s, [trial for trial in trials if trial.id in active or variant]),
     )
 
 
