@@ -16,6 +16,8 @@ from ...storage.home import Home
 from ...storage.recordings import Recordings
 from ...storage.results import ForwardResults
 from ...validation import gate
+from ..live.gap import measure_gap
+from ..live.halts import read_halt
 from .archive import folder_name
 from .compose import decision
 from .filing import file_report, key_figures
@@ -24,7 +26,7 @@ from .provenance import Provenance
 from .roster import Roster, known_study
 from .running import Progress, read_results, recall, remember
 from .sample import Sample
-from .sections import records
+from .sections import live, records
 from .sections.redrawn import Redrawn
 from .standing import StandingGo
 from .study import SHADOW_FACTORS, Shadows, StudyResults, aligned, shadow_ids
@@ -55,6 +57,9 @@ def forward_report(
         report.sections[0].panels.append(records.history([*past, (now_ms, key_figures(report))]))
         names = dict(zip(sample.ids, sample.names, strict=True))
         report.sections[-1].panels.extend(records.grants(verdicts.gos(study), names))
+        if gap := measure_gap(db, sample.ids):
+            gated = live.Gated(results.roster, judged.case, judged.judgement, judged.shadows)
+            report.sections.insert(0, live.section(gap, gated, read_halt(home)))
         return file_report(home, db, report, results.standings(now_ms))
 
 
@@ -65,6 +70,7 @@ class _Judged:
     judgement: gate.Judgement
     shadows: Shadows
     cache: Path
+    case: gate.Results
 
 
 @contextmanager
@@ -96,7 +102,7 @@ def _judged(
         standing = StandingGo(db, roster, series.duration_s)
         judgement = gate.decide(case, standing.read(), running.evidence, full=full)
         standing.store(judgement, now_ms)
-        yield _Judged(results, results.sample.led_by(judgement), judgement, shadows, folder)
+        yield _Judged(results, results.sample.led_by(judgement), judgement, shadows, folder, case)
 
 
 def _shadows(study: StudyResults, path: Path) -> Shadows:

@@ -28,10 +28,14 @@ class Spec:
 
     def shadow(self, multiple: int) -> Self:
         """The same decisions at another latency. It is no trial, and cannot earn GO."""
-        latency_ms = multiple * max(self.settings.latency_ms, _LEAST_STRESS_MS)
+        latency_ms = shadow_latency_ms(self.settings.latency_ms, multiple)
         return replace(
             self, id=f"{self.id}@{multiple}x", settings=replace(self.settings, latency_ms=latency_ms)
         )
+
+
+def shadow_latency_ms(latency_ms: int, multiple: int) -> int:
+    return multiple * max(latency_ms, _LEAST_STRESS_MS)
 
 
 def shadow_multiple(variant: str) -> int | None:
