@@ -47,7 +47,7 @@ async def _refusal(_: Request, error: Exception) -> JSONResponse:
 
 
 def _app(routes: list[Route]) -> Starlette:
-    handlers = {HTTPException: _refusal, msgspec.DecodeError: _refusal}
+    handlers = dict.fromkeys((HTTPException, msgspec.DecodeError, RecursionError), _refusal)
     return Starlette(routes=routes, exception_handlers=handlers, max_body_size=_MAX_BODY_BYTES)
 
 

@@ -122,7 +122,7 @@ class Socket(asyncio.Protocol):
         self.tasks.discard(task)
         if task.cancelled() or not (error := task.exception()):
             return
-        if isinstance(error, msgspec.DecodeError):
+        if isinstance(error, msgspec.DecodeError | RecursionError):
             self.close(1008, "invalid request")
         elif isinstance(error, TimeoutError):
             self.abort()

@@ -3,9 +3,11 @@
 import asyncio
 import functools
 import json
+import ssl
 import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import httpx
 from websockets.asyncio.client import connect
@@ -24,6 +26,9 @@ START_S = 2_100_000_000  # in the future, since the SDK checks expiries against 
 PRIVATE_KEY = "0x" + "11" * 32  # anyone can work it out: never give it funds
 ADDRESS = "0x19e7e376e7c213b7e7e7e46cc70a5dd086daff2a"
 
+# The SDK makes a dozen HTTP clients, and each would load every certificate again.
+_one_tls_context = functools.cache(ssl.create_default_context)
+
 
 async def sdk_client(url, private_key=PRIVATE_KEY, wallet=ADDRESS, **options):
     """The official SDK, with every URL on the sandbox. `wallet=None` acts for the key's deposit wallet."""
@@ -31,9 +36,10 @@ async def sdk_client(url, private_key=PRIVATE_KEY, wallet=ADDRESS, **options):
 
     from papergate.service.live.client import sandbox_environment
 
-    return await AsyncSecureClient.create(
-        private_key=private_key, wallet=wallet, environment=sandbox_environment(url), **options
-    )
+    with patch("ssl.create_default_context", _one_tls_context):
+        return await AsyncSecureClient.create(
+            private_key=private_key, wallet=wallet, environment=sandbox_environment(url), **options
+        )
 
 
 class StillMarket(SyntheticMarket):

@@ -49,6 +49,8 @@ class Prices:
                 continue
             if self.catalog.source.series.window_at(venue_ms) == start_s:
                 points[feed].append(Point(recv_ms, venue_ms, price))
+        # A table's prices are of unknown source, so they are served as a stand-in and never as Chainlink's.
+        points[Feed.BINANCE] = points[Feed.BINANCE] or points[Feed.IMPORTED]
         return points
 
 

@@ -214,7 +214,9 @@ async def test_real_july_quotes_are_served_as_samples(tmp_path):
     source = RecordedMarket(Recordings(home, Series()), Series())
     async with bench(source, start_s=source.first_s) as venue:
         reply = await venue.http.get(f"/gamma/markets/slug/btc-updown-5m-{source.first_s}")
-        events, _ = await listen(venue, until=310)
+        async with venue.socket("binance/ws/btcusdt@aggTrade") as spot:
+            events, _ = await listen(venue, until=310)
+            price = Decimal(json.loads(await spot.recv())["p"])
         assert (
             await venue.http.get(f"/gamma/markets/slug/btc-updown-5m-{source.first_s - 300}")
         ).status_code == 404
@@ -225,3 +227,4 @@ async def test_real_july_quotes_are_served_as_samples(tmp_path):
     stamps = rows["venue_ms"][rows["kind"] == Kind.CLEAR].tolist()
     assert [int(book["timestamp"]) for book in books][: len(stamps)] == stamps
     assert not changes(events, rules.up_id)
+    assert price * 10**8 == rows["price"][rows["kind"] == Kind.SPOT][0]

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from random import Random
 
 import httpx
 import pytest
@@ -155,3 +156,62 @@ async def test_a_stepped_clock_is_wrong_by_what_the_log_says():
         clock = venue.venue.clock
         error_ms = venue.venue.faults.stepped(clock).now_ms() - clock.now_ms()
     assert error_ms == pytest.approx(int(venue.injected("stepped_clock")[0].detail.split()[1]), abs=1)
+
+
+@in_virtual_time
+async def test_bad_input_is_refused_and_never_crashes_it(caplog):
+    dice = Random(0)
+    junk = [
+        "",
+        "-1",
+        "0",
+        "1e999",
+        "9" * 90,
+        "é\x00",
+        "0001-01-01T00:00:00Z",
+        "9999-12-31T23:59:59",
+        "0x",
+        SLUG,
+    ]
+    names = [
+        "slug",
+        "limit",
+        "cursor",
+        "after_cursor",
+        "end_date_min",
+        "end_date_max",
+        "token_id",
+        "eventStartTime",
+    ]
+    paths = [
+        "gamma/events/keyset",
+        "gamma/markets",
+        "clob/book",
+        "data/v2/trades",
+        "site/api/crypto/crypto-price",
+    ]
+    frames = [
+        "",
+        "[]",
+        "null",
+        '{"op":"subscribe"}',
+        '{"op":7}',
+        '{"type":"market","assets_ids":[1]}',
+        "[" * 9999,
+    ]
+    async with bench() as venue:
+        for _ in range(150):
+            params = {name: dice.choice(junk) for name in dice.sample(names, 2)}
+            params["condition"] = dice.choice([venue.listing.condition_id, *junk])
+            assert (await venue.http.get(dice.choice(paths), params=params)).status_code < 500
+        for path in ("market", "user", "polybolt", "rtds", "coinbase"):
+            for frame in (*frames, '{"x":' + "[" * 9999, "x" * 70_000):
+                async with venue.socket(path, frame) as socket:
+                    await venue.until(venue.second + 1)
+                    assert socket.close_code in (None, 1008, 1009)
+        assert (await venue.http.post("/rpc", content=b"x" * 2_000_000)).status_code == 413
+        assert (
+            "error"
+            in (await venue.http.post("/rpc", json={"id": 1, "method": "eth_call", "params": []})).json()
+        )
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]
