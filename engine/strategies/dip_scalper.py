@@ -30,10 +30,7 @@ class DipScalper(Strategy):
 
     def leave(self, w: Window, token: Token) -> None:
         entry = w.entry_price(token)
-        if (
-            entry
-            and token.bid
-            and not -self.stop < token.bid - entry < self.take_profit
-            and w.sellable(token)
-        ):
-            w.sell(token, limit=token.bid)
+        if entry and token.bid and w.sellable(token):
+            gain = round(token.bid - entry, 3)
+            if gain >= self.take_profit or gain <= -self.stop:
+                w.sell(token, limit=token.bid)

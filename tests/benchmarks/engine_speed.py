@@ -150,9 +150,7 @@ def main():
             ("quoter", Quoter, QUOTER_GRID, lambda: windows[:1], 1, nautilus, "nautilus-quoter", 1),
         ]
         run(LateFavourite, one, disk())
-        print(
-            f"{'work':26}{'variants':>9}{'ours, M/s':>11}{'peer, M/s':>11}{'times':>8}  fills"
-        )
+        print(f"{'work':26}{'variants':>9}{'ours, M/s':>11}{'peer, M/s':>11}{'times':>8}  fills")
         for title, cls, grid, batches, count, python, job, repeats in jobs:
             ours_s, ours_filled = min(run(cls, grid, batches()) for _ in range(repeats))
             peer_grid = grid if job == "hftbacktest" else grid[:1]
