@@ -8,7 +8,6 @@ from .views.orders import Order
 from .views.variants import VariantView
 from .views.windows import Market, WindowView
 
-_MISSED = ("missed", "partial", "cancelled", "expired")
 _ROOM_FOR_DOTS = layer("dots", "", [])  # dots widen a time axis, and the two charts must line up
 
 
@@ -36,7 +35,8 @@ def price_chart(view: WindowView, market: Market) -> Plot | None:
     line = Layer(shape="line", name="Price", x=list(range(len(spots))), y=list(spots))
     to_beat = price_to_beat(market)
     rules = [] if to_beat is None else [Rule(axis="y", at=to_beat, name="Price to beat")]
-    up = Axis(label=f"Price from {market.price_source}", unit="usd")
+    source = "the imported file" if market.price_source == "imported" else market.price_source
+    up = Axis(label=f"Price from {source}", unit="usd")
     return Plot(x=_across(view), y=up, layers=[line, _ROOM_FOR_DOTS], rules=rules + _cursor(market))
 
 
@@ -79,20 +79,16 @@ def book_chart(view: WindowView, market: Market) -> Plot:
     trades: Sequence[Order] = [order for order in view.orders if order.action in ("buy", "sell")]
     fills = _dots(view, ((order, fill.time_ms, fill.price) for order in trades for fill in order.fills))
     misses = _dots(
-        view, ((order, order.decided_ms, order.limit) for order in trades if order.status in _MISSED)
+        view, ((order, order.decided_ms, order.limit) for order in trades if order.status == "missed")
     )
     layers = [
         *_gap_band(view, market),
         _ROOM_FOR_DOTS,
         layer("line", "Mid price", range(len(market.seconds)), map(_mid, market.seconds)),
         *([layer("dots", "Fill", *fills, tone="limit")] if fills[0] else []),
-        *([layer("dots", "Not filled, at its limit", *misses, tone="second")] if misses[0] else []),
+        *([layer("dots", "Miss, at its limit", *misses, tone="second")] if misses[0] else []),
     ]
-    up = Axis(
-        label="Price of an Up share; a trade in Down is drawn at $1 less its price",
-        unit="usd",
-        include=[0, 1],
-    )
+    up = Axis(label="Chance of Up: 60% is Up at 60¢, or Down at 40¢", unit="share", include=[0, 1])
     return Plot(x=_across(view), y=up, layers=layers, rules=_cursor(market))
 
 

@@ -53,7 +53,7 @@ class Guard:
         self._app = app
         self._hosts = {_host_name(host) or host for host in (*_LOOPBACK, web.host, *web.allowed_hosts)}
         # Digests have one length, so comparing them does not give away the token's.
-        self._digest = token and hashlib.sha256(token.get_secret_value().strip().encode()).digest()
+        self._digest = hashlib.sha256(token.get_secret_value().strip().encode()).digest() if token else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:

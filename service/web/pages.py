@@ -88,6 +88,7 @@ router = APIRouter(include_in_schema=False)
 def render(request: Request, template: str, view: object, status: int = 200) -> HTMLResponse:
     space = request.app.state.site.space
     context = {"view": view, "path": request.url.path, "demo": space.is_demo, "series": space.series}
+    context["sandbox"] = space.config.market.sandbox is not None
     return HTMLResponse(_environment.get_template(template).render(context), status)
 
 

@@ -48,7 +48,7 @@ def bind(web: WebConfig) -> socket.socket:
                 "Stop what holds it, or give another port (0 takes a free one)",
             )
         else:
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such host"
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
             cure = "Give an address of this machine, and a port above 1023"
         raise UserError(
             f"papergate.toml, at web: the dashboard cannot listen on {web.host}, port {web.port}: "
@@ -58,7 +58,7 @@ def bind(web: WebConfig) -> socket.socket:
 
 def url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, str(host))
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 

@@ -2,10 +2,10 @@
 
     PYTHONPATH=tests python tests/benchmarks/pages.py [--home DIR]
 
-The home holds a year of day results with a report on them, 8,760 archive entries, a catalog of 105,120 windows,
-a holdout of a quarter of them, and a year of SQL rows for two variants, one busy and one that seldom trades.
-The last three windows hold the orders of all 1,000 variants and recordings at the venue's real density. Making
-it takes a few minutes and 2 GB; `--home` keeps it for the next run.
+The home holds a year of day results with a report on them, 8,760 archive entries, a catalog of 105,120
+windows, a holdout of 26,280, and a year of SQL rows for two variants, one busy and one that seldom trades.
+The last three windows hold the orders of all 1,000 variants, and recordings at the venue's real density.
+Making it takes a few minutes and 2 GB; `--home` keeps it for the next run.
 
 The server is the real one, in a process of its own. CPU time is that process's, and wall time the client's.
 "First" is the first request for an address, and the others are the median of five more.
@@ -133,12 +133,8 @@ def measure(home):
         others = [f"/reports/late/{name}/download", "/api/studies/late/variants.csv"]
         for path in ["/", *pages, *(f"/api{page}" for page in pages), *others]:
             row(path)
-        print(
-            f"The first page, with the engine that is then loaded in the background: {loading_ms:.0f} ms of CPU"
-        )
-        print(
-            f"Memory: {unwatched_mb:.0f} MB before any page, {server.memory_info().rss / 1e6:.0f} MB after all"
-        )
+        print(f"The first page, and loading the engine behind it: {loading_ms:.0f} ms of CPU")
+        print(f"Memory: {unwatched_mb:.0f} MB before any page, then {server.memory_info().rss / 1e6:.0f}")
     finally:
         child.stop()
 

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 from functools import lru_cache
 from typing import Annotated, Final, Literal
 
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel
 
 from ....engine.units import MICRO
@@ -41,7 +41,7 @@ class Month(BaseModel):
 
 class Tile(BaseModel):
     start_s: int
-    state: Literal["whole", "holed", "missing", "sealed", "running", "future"]
+    state: Literal["whole", "holed", "missing", "sealed", "running", "outside"]  # the last: not due
     known: float
     payout_up: float | None  # null too while it is sealed
 
@@ -87,13 +87,14 @@ def _mean(shares: Sequence[float]) -> float | None:
 
 
 def recent_coverage(site: Site) -> float | None:
-    """Over the last day, or since recording began if that was later."""
+    """Over the last day, or from the first window recorded from its start if that was later."""
     series = site.space.series
     until_s = series.window_at(site.now_ms())
     held = {
         at_s: info for at_s, info in _catalog(site, until_s - 7 * DAY_S, until_s).items() if info.recorded
     }
-    since_s = max(min(held, default=until_s), until_s - DAY_S)
+    begun = (at_s for at_s, info in held.items() if info.first_ms <= at_s * 1000)
+    since_s = max(min(begun, default=until_s), until_s - DAY_S)
     return _mean([_known(held.get(start_s)) for start_s in range(since_s, until_s, series.duration_s)])
 
 
@@ -128,12 +129,13 @@ def _midnight_s(year: int, month: int, day: int = 1) -> int:
 def coverage(
     site: Here, month: Annotated[str | None, Query(pattern=r"^20[0-9]{2}-(0[1-9]|1[0-2])$")] = None
 ) -> Month:
-    """A month of days, such as 2026-04. By default the latest."""
+    """A month of days, such as 2026-04. By default the latest that holds anything."""
     ended = _ended(site)
     months = sorted(
         {f"{_date(at_s):%Y-%m}" for at_s in (*range(ended.start, ended.stop, DAY_S), *ended[-1:])}
     )
-    month = month or max(months, default=f"{_date(ended.stop):%Y-%m}")
+    _, end_s = site.space.recordings.span() or (0, ended.stop)
+    month = month or f"{_date(min(end_s, ended.stop) - 1):%Y-%m}"
     year, number = map(int, month.split("-"))
     since_s, until_s = _midnight_s(year, number), _midnight_s(year + number // 12, number % 12 + 1)
     held, hidden = _catalog(site, since_s, until_s), hidden_windows(site)
@@ -142,17 +144,19 @@ def coverage(
 
 
 @router.get("/days/{day}")
-def day(site: Here, day: Annotated[date, Path(ge=date(2000, 1, 1), le=date(2099, 12, 31))]) -> DayView:
+def day(site: Here, day: date) -> DayView:
     """Every window of a UTC day."""
+    if not 2000 <= day.year < 2100:
+        raise HTTPException(422, "Give a day of this century.")
     series, day_s = site.space.series, _midnight_s(day.year, day.month, day.day)
     held, hidden = _catalog(site, day_s, day_s + DAY_S), hidden_windows(site)
-    running_s = series.window_at(site.now_ms())
+    ended = _ended(site)
 
     def tile(start_s: int) -> Tile:
         info = held.get(start_s)
         known, payout = _known(info), info.payout if info and start_s not in hidden else None
-        if start_s >= running_s:
-            state = "running" if start_s == running_s else "future"
+        if start_s not in ended:
+            state = "running" if start_s == ended.stop else "outside"
         elif start_s in hidden:
             state = "sealed"
         else:
@@ -162,6 +166,6 @@ def day(site: Here, day: Annotated[date, Path(ge=date(2000, 1, 1), le=date(2099,
         )
 
     return DayView(
-        summary=_day(day_s, _ended(site), held, hidden),
+        summary=_day(day_s, ended, held, hidden),
         windows=[tile(start_s) for start_s in range(day_s, day_s + DAY_S, series.duration_s)],
     )

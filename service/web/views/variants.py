@@ -86,7 +86,7 @@ class VariantView(BaseModel):
     curve_usd: list[float]
     trades: list[Trade]  # on paper, newest first, from `since_s` up to `before_s`
     since_s: int
-    before_s: int
+    before_s: int | None
     more: bool  # there may be earlier ones
 
 
@@ -108,19 +108,26 @@ def _stored(site: Site, study: str, kind: Source) -> tuple[Standings | None, str
     return None, None
 
 
-def _plain_name(trial: Trial) -> str:
-    return " ".join(f"{key}={value}" for key, value in trial.params.items()) or trial.id
+def _plain_names(trials: Sequence[Trial]) -> dict[str, str]:
+    """By the parameters that tell them apart, or else by all."""
+    varied = {key for it in trials for key, value in it.params.items() if value != trials[0].params.get(key)}
+    return {
+        it.id: " ".join(f"{key}={value}" for key, value in it.params.items() if key in varied or not varied)
+        or it.id
+        for it in trials
+    }
 
 
 def variant_names(site: Site, trials: Sequence[Trial]) -> dict[str, str]:
     """As the latest report calls them, or else by their parameters."""
     stored = [_stored(site, study, "forward")[0] for study in {trial.study for trial in trials}]
     names = {it.id: it.name for standings in stored if standings for it in standings.variants}
-    return {trial.id: names.get(trial.id) or _plain_name(trial) for trial in trials}
+    return {variant: names.get(variant, plain) for variant, plain in _plain_names(trials).items()}
 
 
 def _rows(trials: Sequence[Trial], standings: Standings | None, leader: str | None) -> list[VariantRow]:
     figures = {it.id: it for it in standings.variants} if standings else {}
+    names = _plain_names(trials)
     return [
         VariantRow(
             id=trial.id,
@@ -136,7 +143,7 @@ def _rows(trials: Sequence[Trial], standings: Standings | None, leader: str | No
             fees_usd=it.fees_usd,
         )
         if (it := figures.get(trial.id))
-        else VariantRow(id=trial.id, name=_plain_name(trial), status=trial.status)
+        else VariantRow(id=trial.id, name=names[trial.id], status=trial.status)
         for trial in trials
     ]
 
@@ -219,17 +226,18 @@ def _trades(log: ForwardLog, variant: str, since_s: int, before_s: int) -> tuple
 
 @router.get("/variants/{id}")
 def variant(
-    site: Here, id: Name, before_s: Annotated[int | None, Query(ge=0, le=LATEST_S)] = None
+    site: Here, id: Name, before_s: Annotated[int | None, Query(ge=1, le=LATEST_S)] = None
 ) -> VariantView:
     """A variant and its paper trades. For earlier ones, pass `since_s` as the next `before_s`."""
     trial, series = find_variant(site, id), site.space.series
     terms = site.space.ledger.registration(trial.registration)
     standings, leader = _stored(site, trial.study, "replay" if trial.forward_ms is None else "forward")
-    curve = next((it.curve_usd for it in (standings.variants if standings else ()) if it.id == id), [])
-    if before_s is None:
-        before_s = series.window_at(site.now_ms()) + 2 * series.duration_s
-    first_s = before_s if trial.forward_ms is None else series.window_at(trial.forward_ms)
-    trades, since_s = _trades(ForwardLog(site.space.db), id, max(first_s, before_s - _LOOK_BACK_S), before_s)
+    curve = next(
+        (it.curve_usd for it in (standings.variants if standings else ()) if it.id == id), list[float]()
+    )
+    until_s = before_s or series.window_at(site.now_ms()) + 2 * series.duration_s
+    first_s = until_s if trial.forward_ms is None else series.window_at(trial.forward_ms)
+    trades, since_s = _trades(ForwardLog(site.space.db), id, max(first_s, until_s - _LOOK_BACK_S), until_s)
     return VariantView(
         study=trial.study,
         variant=_rows([trial], standings, leader)[0],

@@ -38,6 +38,7 @@ class Market(BaseModel):
 
     synthetic: bool
     sampled: bool  # snapshots now and then, rather than every change
+    sizes_assumed: bool  # its source gave prices alone
     twap_s: int  # it settles on the average price over so many seconds; 0 for a single price
     price_source: str | None
     seconds: list[Second]
@@ -79,6 +80,7 @@ def _market(film: "Film | None", at_s: int | None) -> Market | None:
     return Market(
         synthetic=film.rules.synthetic,
         sampled=film.rules.sampled,
+        sizes_assumed=film.rules.assumed_depth is not None,
         twap_s=film.rules.twap_s,
         price_source=film.price_source,
         seconds=list(film.seconds),

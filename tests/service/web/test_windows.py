@@ -86,7 +86,7 @@ def test_a_gap_lasts_until_the_next_snapshot(home):
         (start_ms + 100_000, start_ms + 130_000)
     ]
     assert [it["at_s"] for it in market["seconds"] if it["up_bid"] is None] == list(range(102, 130))
-    assert [it["state"] for it in tiles[:3]] == ["holed", "running", "future"]
+    assert [it["state"] for it in tiles[:3]] == ["holed", "running", "outside"]
 
 
 def test_days_of_downtime_count_against_coverage(home):
