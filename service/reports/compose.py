@@ -29,6 +29,7 @@ class Particulars:
     kind: Kind
     study: str
     now_ms: int
+    windows: int
     shares: float | None
     pnl_usd: Floats  # of each variant, free of the matrix's rounding
     labels: Sequence[Label]
@@ -111,7 +112,7 @@ def compose(sample: Sample, judgement: Judgement, redrawn: Redrawn, particulars:
         synthetic=any(label.name == "synthetic" for label in particulars.labels),
         recommend_paper=judgement.recommend_paper,
         progress=judgement.progress,
-        windows=sample.recorded,
+        windows=particulars.windows,
         first_window=int(sample.windows[0]) if len(sample.windows) else None,
         last_window=int(sample.windows[-1]) if len(sample.windows) else None,
         variants=len(sample.ids),

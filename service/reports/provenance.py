@@ -147,6 +147,11 @@ class Provenance:
                 self.traits["claimed"],
                 "In {}, the outcome is the imported file’s claim and not the venue’s official payout.",
             ),
+            "blind": (
+                "Gaps",
+                self.traits["blind"],
+                "In {}, the book was unknown for most of the time. These count only where they were traded.",
+            ),
             "deleted": (
                 "Recordings missing",
                 self.traits["deleted"],

@@ -32,8 +32,11 @@ class StandingGo:
         return int(self._ledger.fact(_restart_key(go)) or revoked_ms // self._window_ms), go.reason
 
     def read(self) -> gate.Standing:
+        go = gate.Go(**self._held[0].detail) if self._held else None
         window, reason = max(self._restarts, default=(None, None))
-        return gate.Standing(gate.Go(**self._held[0].detail) if self._held else None, window, reason)
+        if go and go.restart_window is not None and go.restart_window > (window or 0):
+            window, reason = go.restart_window, "the venue's terms changed"
+        return gate.Standing(go, window, reason)
 
     def store(self, judgement: gate.Judgement, now_ms: int) -> None:
         standing = judgement.standing

@@ -150,6 +150,7 @@ class StudyResults:
             kind=kind,
             study=name,
             now_ms=now_ms,
+            windows=self.running.provenance.feeds.total(),
             shares=round(float(totals["shares"].sum()), 6) if totals else 0.0,
             pnl_usd=totals.get("pnl_usd", np.zeros(len(sample.ids))),
             labels=self._labels(len(touches)),

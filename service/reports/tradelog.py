@@ -67,6 +67,7 @@ def log_report(
         kind="log",
         study=", ".join(Path(file).name for file in log.files[:3]) + (" and more" if log.files[3:] else ""),
         now_ms=now_ms,
+        windows=log.traded_windows,
         shares=None if np.isnan(trades.shares).any() else round(float(trades.shares.sum()), 6),
         pnl_usd=sample.sums.moments.total,
         labels=_caveats(log, sample, trials, bounded=log.max_loss_known or max_loss_usd is not None),
@@ -80,7 +81,6 @@ def log_report(
     report = compose(sample, judgement, Redrawn.of(sample, partial(_held, log), now_ms), particulars)
     audit = Section(name="audit", title="Is the log true?", panels=[_audit(log), _columns(log)])
     own = {
-        "windows": log.traded_windows,
         "pnl_usd": round(log.logged_pnl_usd, 6),
         "audited_pnl_usd": round(log.pnl_usd, 6),
         "sections": [audit, *report.sections],

@@ -45,7 +45,7 @@ def standings(sample: Sample, traded: Floats, log10_evidence: Floats) -> list[Pa
         f"{f', and {idle:,} never traded' if idle else ''}. The leader (★) is the one nearest to a GO, which "
         "need not be the richest.",
         table=table(
-            [*words, "Net result", "Windows traded", "Sharpe per window", "Evidence"],
+            [*words, "Net result", "Windows traded", "Sharpe per window", "Evidence, all time"],
             rows,
             len(words),
             len(order),

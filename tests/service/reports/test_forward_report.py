@@ -143,7 +143,9 @@ def test_a_window_without_a_book_is_a_gap_unless_it_was_traded(home, db):
     report = report_of(home, db, trade(db, ids, 80))
     traded_blind = len(ForwardLog(db).positions(ids, since_s=START_S + 40 * 300))
     assert 0 < traded_blind < 40
-    assert report.windows == 40 + traded_blind
+    assert report.windows == 80
+    assert f"results for {40 + traded_blind} of the 80" in report.panel("coverage").sentence
+    assert "40 of 80" in report.labels[0].text
     assert figure(report, "coverage", "Mostly without a book") == 40
 
 
