@@ -73,8 +73,9 @@ def _fair_spread(returns: Floats, max_loss: float) -> float:
     seen = returns[~np.isnan(returns)]
     wins, losses = seen[seen > 0], -seen[seen < 0]
     # A fair bet's variance is its win times its loss.
-    fair = (wins.mean() if len(wins) else 0) * (losses.mean() if len(losses) else max_loss)
-    return float(np.sqrt(max(seen.var(), fair * np.mean(seen != 0))))
+    win_usd = float(wins.mean()) if len(wins) else 0.0
+    loss_usd = float(losses.mean()) if len(losses) else max_loss
+    return max(float(seen.var()), win_usd * loss_usd * (len(wins) + len(losses)) / len(seen)) ** 0.5
 
 
 def _running(values: NDArray[Any]) -> Floats:
