@@ -227,4 +227,4 @@ async def test_real_july_quotes_are_served_as_samples(tmp_path):
     stamps = rows["venue_ms"][rows["kind"] == Kind.CLEAR].tolist()
     assert [int(book["timestamp"]) for book in books][: len(stamps)] == stamps
     assert not changes(events, rules.up_id)
-    assert price * 10**8 == rows["price"][rows["kind"] == Kind.SPOT][0]
+    assert int(price * 10**8) == rows["price"][rows["kind"] == Kind.SPOT][0]
