@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ...engine.errors import UserError
-from . import data, research, running
+from . import data, live, research, running
 
 app = typer.Typer(
     help="May this Polymarket strategy go live? Record, paper-trade, and get a verdict. Start with `demo`.",
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (running, research, data):
+for commands in (running, research, data, live):
     app.add_typer(commands.app)
 
 
