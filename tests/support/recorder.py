@@ -148,6 +148,9 @@ def audit(recorded, truth, window, end_s):
     ours, theirs = (each.rows[each.rows["window"] == window].tolist() for each in (recorded, truth))
     seen, true = _History(ours), _History(theirs)
     shown = [seen.size(level, ms) == size for level, ms, size in true.steps() if counts(ms)]
+    # A size that held for only part of its millisecond is no invention; its successor counts as lost.
+    sent = {((row[4], row[6]), row[1], row[7]) for row in theirs if row[3] == Kind.LEVEL}
+    written = [step for step in seen.steps() if counts(step[1])]
     seen_trades, true_trades = (
         Counter((row[1], row[4], row[6], row[7]) for row in rows if row[3] == Kind.TRADE)
         for rows in (ours, theirs)
@@ -155,7 +158,7 @@ def audit(recorded, truth, window, end_s):
     return Audit(
         changes=sum(shown),
         lost_changes=shown.count(False),
-        wrong_levels=sum(true.size(level, ms) != size for level, ms, size in seen.steps() if counts(ms)),
+        wrong_levels=sum(step not in sent and true.size(*step[:2]) != step[2] for step in written),
         trades=seen_trades.total(),
         lost_trades=sum(n for trade, n in (true_trades - seen_trades).items() if counts(trade[0])),
         extra_trades=(seen_trades - true_trades).total(),

@@ -89,3 +89,12 @@ def test_missing_seconds_do_not_end_a_feed(tmp_path):
     rig = play(tmp_path, script, faults=Faults(3, {Fault.FEED_SKIPS: 0.3}), source=SPARSE, from_s=0)
     assert rig.struck(Fault.FEED_SKIPS)
     assert (rig.health().price_source, rig.health().feeds["rtds"].reconnects) == ("rtds", 0)
+
+
+def test_another_vendors_spot_is_not_recorded_as_chainlink(tmp_path):
+    async def script(rig):
+        async with rig.recording(keys=KEYS, sockets=1, exchange_feeds=()):
+            await rig.until(10)
+
+    rig = play(tmp_path, script, faults=Faults(3, {Fault.FEED_OTHER_VENDOR: 1}), source=SPARSE, from_s=0)
+    assert stamps(rig, Feed.BINANCE) and not stamps(rig, Feed.CHAINLINK)

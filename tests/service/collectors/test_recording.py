@@ -74,6 +74,12 @@ def test_repeated_frames_and_crossed_books_change_nothing(tmp_path):
     assert audit.is_faithful and not audit.gaps
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("sockets", [1, 2])
+def test_a_stalled_socket_loses_nothing_unmarked(tmp_path, sockets):
+    assert recorded(tmp_path, {Fault.STALLED_SOCKET: 1}, sockets=sockets).audit().is_faithful
+
+
 def test_reordered_frames_leave_no_wrong_level(tmp_path):
     audit = recorded(tmp_path, {Fault.REORDERED_FRAME: 0.05}, 100, sockets=1).audit(until_s=95)
     assert audit.changes and not (audit.wrong_levels or audit.gaps or audit.extra_trades)
