@@ -56,7 +56,9 @@ class Block:
     @classmethod
     def day_of(cls, start_s: int, duration_s: int, parts: Sequence["Block"]) -> Self:
         """A day's block from those of its hours."""
-        variants = sorted({variant for part in parts for variant in part.variants.to_pylist()})
+        held = {variant for part in parts for variant in part.variants.to_pylist()}
+        # Shadows go last, so that reading the trials leaves their pages on the disk.
+        variants = sorted(held, key=lambda variant: ("@" in variant, variant))
         day = cls.blank(start_s, DAY_S // duration_s, variants)
         for part in parts:
             rows = places(part.variants, day.variants)
