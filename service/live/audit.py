@@ -22,7 +22,8 @@ STRIKES: Final = 3  # disagreements in a row; the venue's balances lag its trade
 UNCHECKED_MS: Final = 120_000
 WATCHED_MS: Final = 3_600_000  # past the end of a window, for a failed trade that comes back
 _LAG_MS: Final = 10_000
-_CASH_DUST: Final = 10_000  # the venue may round a sweep's fee otherwise
+_CASH_DUST: Final = 10_000
+_ROUNDING: Final = 1_000  # the venue may round a sweep's fee otherwise, which must not add up to a halt
 _SHARE_DUST: Final = 1_000
 _UNREDEEMED_MS: Final = 7_200_000
 _UNSETTLED_MS: Final = 4 * 3_600_000
@@ -125,6 +126,8 @@ class Auditor:
             )
         if not problem:
             self._agreed_ms = began_ms
+            if not slack and 0 < abs(worth - expected) <= _ROUNDING:
+                self._space.ledger.set_fact(ANCHOR, str(worth - made))
         return problem
 
     def _maybe_redeemed(self, rules: Rules, position: PositionRecord, shares: Shares) -> int:

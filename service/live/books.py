@@ -105,11 +105,12 @@ class Books:
     def _delay_ms(self, variant: str, window: int, number: int, decided_ms: int) -> int:
         return self._lag.since_ms(decided_ms)
 
-    def behind_ms(self) -> int:
-        """How old, in real time, the market is that the next decision would be made on."""
+    def look_ahead(self) -> tuple[bool, int]:
+        """Whether events are waiting, and how old, in real time, the engine's view of the market is."""
         assert self.session
-        self._lag.follow(self.session.peek())
-        return self._lag.since_ms(self.session.engine.now_ms)
+        if waiting := len(events := self.session.peek()) > 0:
+            self._lag.follow(events)
+        return waiting, self._lag.since_ms(self.session.engine.now_ms)
 
     def stop_deciding(self) -> None:
         """Also cancels what rests, the twin's as well."""
@@ -188,5 +189,7 @@ class Books:
         return any(it.unsettled for suffix in (LIVE, TWIN) for it in self._log.accounts(suffix).values())
 
     def close(self) -> None:
+        self._drain()
+        self.session = None  # so that no last answer can call the strategy
         self.store()
         self._log.close_working(self._clock.now_ms(), mode="live")

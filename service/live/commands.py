@@ -67,7 +67,7 @@ async def check_region(permit: Permit, clock: Clock) -> None:
         async with Http(permit.endpoints, clock) as http:
             region = msgspec.json.decode(await http.get("site", "/api/geoblock") or b"", type=_Region)
     except (Unreachable, msgspec.DecodeError) as error:
-        raise UserError(f"the venue did not say if this region may trade ({error}). Try again.") from None
+        raise UserError(f"cannot learn whether this region may trade ({error}). Try again.") from None
     if region.blocked:
         raise UserError(
             f"Polymarket does not allow trading from this region ({region.country[:40]}), and its terms forbid "

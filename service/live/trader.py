@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import threading
 from contextlib import suppress
 from typing import Final
@@ -10,6 +11,7 @@ from ...engine.errors import UserError
 from ...storage.database import DatabaseUnavailable, Dispatches, Verdicts
 from .. import alerts
 from ..clock import Clock
+from ..reports.wording import as_sentence
 from ..workspace import Workspace
 from .audit import ANCHOR, Auditor
 from .blotter import Blotter, Ending
@@ -23,6 +25,7 @@ from .lock import Permit, lapse
 WALLET: Final = "live wallet"
 BEHIND_MS: Final = 2_000  # of real time: no decisions on an older market
 BLIND_MS: Final = 5_000  # and from here on, no resting orders either
+LONG_PAUSE_MS: Final = 600_000
 UNJUDGED_WINDOWS: Final = 3
 LEAVING_S: Final = 15  # to see the cancels through, when told to stop
 WINDING_DOWN_S: Final = 1_200  # for payouts and redemptions, after a halt
@@ -41,6 +44,7 @@ class LiveTrader:
         self._halted: str | None = None
         self._leaving = False
         self._pause: str | None = "starting"
+        self._tell_at_ms = clock.now_ms() + LONG_PAUSE_MS * clock.speed
         self._judged_ms = 0
         self._alerts: list[asyncio.Future[bool]] = []
 
@@ -48,7 +52,7 @@ class LiveTrader:
         ledger, wallet = self._space.ledger, self._client.wallet
         earlier = ledger.fact(WALLET)
         if earlier not in (None, wallet) and self._is_open():
-            raise UserError(f"orders or winnings of wallet {earlier} are still open. Use its keys once more.")
+            raise UserError(f"wallet {earlier} has open orders or winnings. Use its keys once more.")
         if not self._client.can_redeem:
             raise UserError(
                 "this wallet redeems its winnings through Polymarket's relayer. Set PAPERGATE_RELAYER_KEY and "
@@ -106,9 +110,9 @@ class LiveTrader:
         if self._halted or not self._all_closed():
             with suppress(VenueError):  # the heartbeat's end does the same
                 await self._client.cancel_all()
+        await asyncio.gather(*self._alerts)
         with suppress(DatabaseUnavailable):
             self._books.close()
-        await asyncio.gather(*self._alerts)
         return self._halted
 
     def _halt(self, reason: str) -> None:
@@ -118,10 +122,11 @@ class LiveTrader:
                 write_halt(self._space.home, reason)
             except OSError as error:
                 logger.error("The halt could not be stored: %s", error)
-            body = f"{reason[:1].upper()}{reason[1:]}. Its orders are being cancelled."
-            title = f"Live trading of {self._permit.study} has halted"
-            loop = asyncio.get_running_loop()
-            self._alerts.append(loop.run_in_executor(None, alerts.send, self._space.home, title, body))
+            self._alert("has halted", f"{as_sentence(reason)} Its orders are being cancelled.")
+
+    def _alert(self, news: str, body: str) -> None:
+        title, loop = f"Live trading of {self._permit.study} {news}", asyncio.get_running_loop()
+        self._alerts.append(loop.run_in_executor(None, alerts.send, self._space.home, title, body))
 
     def _store(self) -> bool:
         """Whether orders may be sent."""
@@ -176,12 +181,12 @@ class LiveTrader:
                     books.open(self._broker)
                 await self._clock.sleep(0 if books.session else 1)
                 continue
-            behind_ms = books.behind_ms()
+            waiting, behind_ms = books.look_ahead()
             self._note_pause(self._reason_to_pause(behind_ms))
             (books.session.engine.pause if self._pause else books.session.engine.resume)()
             if self._pause and not (BEHIND_MS < behind_ms < BLIND_MS):
                 self._broker.withdraw_all()
-            await asyncio.sleep(0 if books.session.step() else poll_s)
+            await asyncio.sleep(0 if waiting and books.session.step() else poll_s)
 
     def _reason_to_pause(self, behind_ms: int) -> str | None:
         unjudged_ms = UNJUDGED_WINDOWS * self._space.series.duration_s * 1000 * self._clock.speed
@@ -198,7 +203,12 @@ class LiveTrader:
     def _note_pause(self, reason: str | None) -> None:
         if reason != self._pause and not self._leaving:
             logger.info(f"No new orders: {reason}." if reason else "Trading.")
-        self._pause = reason
+        self._pause, now_ms = reason, self._clock.now_ms()
+        if not reason or self._halted:
+            self._tell_at_ms = now_ms + LONG_PAUSE_MS * self._clock.speed
+        elif now_ms > self._tell_at_ms:
+            self._tell_at_ms = math.inf
+            self._alert("is paused", f"{as_sentence(reason)} It goes on by itself once that is over.")
 
     async def _judge(self) -> None:
         """Once a window, the gate and the gap. In between, whether a report has revoked the GO."""

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import ssl
 import threading
+import time
 from collections import Counter
 from contextlib import ExitStack, asynccontextmanager, suppress
 from unittest.mock import patch
@@ -24,11 +25,13 @@ from papergate.service.studies.plan import forward_plans
 from papergate.service.workspace import Workspace
 from papergate.storage.database import ForwardLog, Verdicts
 from papergate.storage.recordings import JournalWriter
+from support import logs, reports
 from support.sandbox import ADDRESS, PRIVATE_KEY, START_S, StillMarket, bench
 
 KEYS = Keys(PRIVATE_KEY, ADDRESS)
 _one_tls_context = functools.cache(ssl.create_default_context)
 
+IDLE = "from papergate import Strategy\n\nclass Trial(Strategy):\n    def on_tick(self, w): pass\n"
 SCRIPTED = f'''
 from papergate import Strategy
 
@@ -62,15 +65,26 @@ def make_home(folder, url, code, terms="", flush_ms=1000, now_ms=(START_S - 600)
     return space, plan.specs[0].id
 
 
+def earned(folder, venue, windows=300, code=IDLE, url=None):
+    """A home with a made-up forward log that ends now. Enough of it earns a real GO."""
+    first = (int(time.time()) - logs.START_S) // 300 - windows
+    terms = "gate = { min_days = 0.5 }"
+    space, variant = make_home(folder, url, code, terms, 50, logs.START_S * 1000, venue)
+    reports.record(space.home, windows, first, origin=venue)
+    reports.trade(space.db, [variant], windows, first, edge=0.3, trade_rate=0.9)
+    space.db.close()
+    return variant
+
+
 class Rig:
     """Seconds count from the start of the first window."""
 
-    def __init__(self, bench, space, variant, tasks, alerts):
+    def __init__(self, bench, space, variant, alerts):
         self.bench, self.venue, self.clock, self.until = bench, bench.venue, bench.venue.clock, bench.until
         self.space, self.variant, self.log, self.alerts = space, variant, ForwardLog(space.db), alerts
         self.account = self.venue.exchange.accounts.open(ADDRESS)
         self.recording = True
-        self._tasks, self.trading, self._stop = tasks, None, threading.Event()
+        self.trading, self._stop = None, threading.Event()
 
     def window_events(self, start_s):
         """What a faultless recorder would hold of a window."""
@@ -124,6 +138,11 @@ class Rig:
         with suppress(asyncio.CancelledError):
             await self.trading
 
+    async def idle_until(self, second):
+        self.recording = False
+        await self.until(second)
+        self.recording = True
+
     def orders(self, side="live"):
         return self.log.orders([f"{self.variant}@{side}"])
 
@@ -134,7 +153,7 @@ class Rig:
         return self.log.positions([f"{self.variant}@{side}"])
 
     def check_books(self):
-        """Once all is settled: the log holds the venue's trades and no others, and its money is the venue's."""
+        """Once all is settled: the log holds the venue's trades and no others, and the venue's money."""
         account, catalog = self.account, self.venue.catalog
         assert not account.working and not account.pending
         assert not [order for order in self.orders() if order.status in WORKING]
@@ -173,17 +192,17 @@ async def rigged(folder, source=None, *, code, terms="", flush_ms=1000, gated=Fa
         stack.enter_context(
             patch("papergate.service.alerts.send", lambda _, *text: alerts.append(" ".join(text)))
         )
-        async with bench(source or StillMarket(), second, **options) as venue, asyncio.TaskGroup() as tasks:
+        async with bench(source or StillMarket(), second, **options) as venue:
             space, variant = make_home(
                 folder, venue.venue.url, code, terms, flush_ms, (START_S + second - 1) * 1000
             )
             stack.callback(space.db.close)
-            rig = Rig(venue, space, variant, tasks, alerts)
+            rig = Rig(venue, space, variant, alerts)
             recorder = None
             if not gated:
                 Verdicts(space.db).grant("trial", variant, "sandbox", 0, {})
                 stack.enter_context(patch("papergate.service.live.trader.lapse", lambda *_: None))
-                recorder = tasks.create_task(
+                recorder = asyncio.create_task(
                     rig.record(stack.enter_context(JournalWriter(space.home)), START_S)
                 )
             try:

@@ -74,14 +74,15 @@ def _profit(gap: Gap) -> Panel:
             ("Evidence of a shortfall", gap.shortfall_log10, "power"),
             ("Trading halts at", ALARM_LOG10, "power"),
         ),
-        method="The evidence comes from betting, window by window, that paper does better. It may be looked at "
-        "after every window, and starts again when a halt is lifted.",
+        method="The evidence comes from betting, window by window, that paper does better. It may be looked "
+        "at after every window, and starts again when a halt is lifted.",
     )
 
 
 def _fills(gap: Gap) -> Panel:
     live, paper = gap.live, gap.paper
-    sentence = f"{live.filled:,} of {counted(live.orders, 'real order')} filled, and {paper.filled:,} of {paper.orders:,} on paper."
+    sentence = f"{live.filled:,} of {counted(live.orders, 'real order')} filled, "
+    sentence += f"and {paper.filled:,} of {paper.orders:,} on paper."
     if (cents := gap.worse_cents) is not None:
         price = (
             f"{abs(cents):.2f}¢ a share {'worse' if cents > 0 else 'better'}"
@@ -114,15 +115,15 @@ def _latency(gap: Gap, gated: Gated) -> Panel:
     return Panel(
         name=name,
         title=title,
-        sentence=f"Real orders behaved like latency_ms = {gap.latency_ms:,}, against the {setting_ms:,} that was "
-        f"paper-traded. {_verdict_at(gap.latency_ms, setting_ms, column, gated)}",
+        sentence=f"Real orders behaved like latency_ms = {gap.latency_ms:,}, against the {setting_ms:,} that "
+        f"was paper-traded. {_verdict_at(gap.latency_ms, setting_ms, column, gated)}",
         figures=figures(
             ("Matching setting", gap.latency_ms, "ms"),
             ("Nine in ten within", gap.slow_latency_ms, "ms"),
             ("Paper setting", setting_ms, "ms"),
         ),
-        method="The median of signing, storing and half the round trip, without the venue’s taker delay. The gate "
-        "judges the quickest forward run of this variant that was no faster than that.",
+        method="The median of signing, storing and half the round trip, without the venue’s taker delay. The "
+        "gate judges the quickest forward run of this variant that was no faster than that.",
     )
 
 
@@ -143,7 +144,7 @@ def _verdict_at(latency_ms: int, setting_ms: int, column: int, gated: Gated) -> 
                 weights=[float(case.shares[column])],
                 variants=[variant],
                 eligible=[bool(case.allowed[column])],
-                stressed=None if doubled is None else lambda _, doubled=doubled: doubled,
+                stressed=None if doubled is None else [doubled].__getitem__,
                 grid=None,
                 sums=None,
                 overfitting=None,
