@@ -1,6 +1,7 @@
 """Captures: frames as they were received, one on a line, read by the recorder's own parsers."""
 
 import heapq
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -20,12 +21,16 @@ from ..wire.market import MarketParser
 from ..wire.prices import TWAP_S, PriceParser, PriceSource
 from ..wire.unparsed import UnparsedLog, WireError
 from .files import form_of, numbered_lines
-from .tally import MAX_SILENCE_MS, Progress, Tally
+from .tally import Progress, Tally
+from .timing import MAX_SILENCE_MS, OUTCOME_KNOWN_MS, STRIKE_KNOWN_MS, receipt_shift_ms
 
 FIELDS: Final = ("received_ms", "source", "payload")
 SOURCES: Final = ("gamma", "market", *get_args(PriceSource))
 _PIECE_ROWS: Final = 100_000
 _FORGET_AFTER_MS: Final = 600_000  # a window's parser is dropped this long after its end
+# By the event's type, since a `book` message has a key last_trade_price too.
+_CHANGE: Final = re.compile(rb'"event_type"\s*:\s*"price_change"')
+_TRADE: Final = re.compile(rb'"event_type"\s*:\s*"last_trade_price"')
 
 
 class _Line(NamedTuple):
@@ -118,8 +123,8 @@ class _Survey:
         self.firsts_ms.setdefault(line.path, line.received_ms)
         if line.source == "market":
             self._first_market = self._first_market or line
-            for word, tokens in ((b'"price_change"', self._changed), (b'"last_trade_price"', self._traded)):
-                if word in line.frame:
+            for event, tokens in ((_CHANGE, self._changed), (_TRADE, self._traded)):
+                if event.search(line.frame):
                     tokens |= asset_ids(line.frame)
 
     def rules(self) -> list[Rules]:
@@ -156,10 +161,14 @@ class _Survey:
         _, held_ms = self._rules.get(start_s, (rules, 0))
         if abs(received_ms - start_s * 1000) <= abs(held_ms - start_s * 1000):  # terms change after listing
             self._rules[start_s] = (rules, received_ms)
+        # An object dated before it could say so was fetched later, and its time was made up.
         if listing.strike and self._is_new(start_s, "strike", listing.strike):
-            write_strike(rules, listing.strike, max(received_ms, start_s * 1000), self.results)
+            known_ms = max(received_ms, start_s * 1000 + STRIKE_KNOWN_MS)
+            write_strike(rules, listing.strike, known_ms, self.results)
         if listing.payout and self._is_new(start_s, listing.payout):
-            write_payout(start_s, listing.payout, max(received_ms, rules.end_s * 1000), self.results)
+            end_ms = rules.end_s * 1000
+            known_ms = received_ms if received_ms > end_ms else end_ms + OUTCOME_KNOWN_MS
+            write_payout(start_s, listing.payout, known_ms, self.results)
 
     def _is_new(self, *fact: object) -> bool:
         is_new = fact not in self._told
@@ -222,8 +231,7 @@ class _Replay:
         events = self.out.take()
         rows = events.rows
         stamped = np.isin(rows["kind"], (Kind.LEVEL, Kind.CLEAR, Kind.TRADE, Kind.SPOT))
-        ahead_ms = (rows["venue_ms"] - rows["recv_ms"])[stamped]
-        shift_ms = int(np.quantile(ahead_ms, 0.99, method="higher").clip(0)) if len(ahead_ms) else 0
+        shift_ms = receipt_shift_ms((rows["venue_ms"] - rows["recv_ms"])[stamped])
         self._tally.shift_ms = max(self._tally.shift_ms, shift_ms)
         rows["recv_ms"] = np.maximum.accumulate(np.maximum(rows["recv_ms"] + shift_ms, self._floor_ms))
         self._floor_ms = int(rows["recv_ms"].max(initial=self._floor_ms))

@@ -16,12 +16,10 @@ from . import windows
 from .cells import Floats, Table
 from .columns import Names, known_keys, listed, match_columns
 from .tables import read_pieces
-from .tally import MAX_SILENCE_MS, Progress, Tally
+from .tally import Progress, Tally
+from .timing import MAX_SILENCE_MS, OUTCOME_KNOWN_MS, STRIKE_KNOWN_MS, receipt_shift_ms
 
 ASSUMED_DEPTH: Final = 25 * MICRO  # nine real best quotes in ten were larger, in April and July 2026
-# A table repeats these on every row, so they are held back until they could have been known.
-STRIKE_KNOWN_MS: Final = 2_500  # after the start: the 99th percentile of a Chainlink tick's age on arrival
-OUTCOME_KNOWN_MS: Final = 90_000  # after the end: the venue closes 99 windows in 100 by then
 _MARGIN_MS: Final = 300_000  # quotes further than this from their window are left out
 
 NAMES: Final[Names] = {
@@ -137,9 +135,8 @@ def market_events(start_s: int, quotes: Rows, series: Series, tally: Tally) -> E
     near = (quotes["timestamp"] >= start_ms - _MARGIN_MS) & (quotes["timestamp"] <= end_ms + _MARGIN_MS)
     tally.skipped_rows["far from their window"] += int(np.count_nonzero(~near))
     quotes = quotes.take(np.flatnonzero(near))
-    # Nothing can have been received before it was stamped.
     ahead_ms = np.nan_to_num(np.fmax(quotes["quote_time"], quotes["spot_time"]) - quotes["timestamp"])
-    shift_ms = int(np.quantile(ahead_ms, 0.99, method="higher").clip(0)) if len(quotes) else 0
+    shift_ms = receipt_shift_ms(ahead_ms)
     tally.shift_ms = max(tally.shift_ms, shift_ms)
     received_ms = quotes["timestamp"].astype("i8") + shift_ms
     books, sizeless = _books(start_s, quotes, received_ms, end_ms, tally)

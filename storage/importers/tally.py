@@ -3,11 +3,8 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Final
 
 Progress = Callable[[str, int, int], None]  # stage, done, total
-
-MAX_SILENCE_MS: Final = 10_000  # longer without word of a running window's book is a gap
 
 
 @dataclass(slots=True)

@@ -171,6 +171,19 @@ def test_a_capture_in_several_files_is_merged_and_its_late_market_object_tells_n
     assert bring(recordings, files).windows == 0 and recordings.slots() == before
 
 
+def test_a_market_object_dated_before_its_result_tells_it_no_sooner_than_the_venue_would(recordings):
+    market = json.loads(market_object(SLUG, "1", "2", "Down"))
+    event = {"slug": SLUG, "markets": [market], "eventMetadata": {"priceToBeat": 70_000}}
+    bring(recordings, {"c.jsonl": [capture_line(START_MS - 5000, "gamma", json.dumps(event)), book(1000)]})
+    assert of_kind(recordings, Kind.STRIKE, "recv_ms") == [(2500,)]
+    assert of_kind(recordings, Kind.PAYOUT, "recv_ms") == [(390_000,)]
+
+
+def test_a_book_that_names_the_last_trade_is_no_trade_print(recordings):
+    bring(recordings, {"c.jsonl": [GAMMA, book(1000).replace('"bids"', '"last_trade_price": "0.4", "bids"')]})
+    assert not recordings.info(START_S).rules.has_trades
+
+
 def test_a_capture_whose_clock_runs_early_is_put_back(recordings):
     bring(recordings, {"c.jsonl": [GAMMA, book(1000, stamp_ms=1019), book(2000, stamp_ms=2005)]})
     assert of_kind(recordings, Kind.CLEAR, "recv_ms", "venue_ms") == [(1019, 1019), (2019, 2005)]
@@ -197,6 +210,7 @@ def test_the_raw_socket_imports_as_a_streamed_book(recordings, tmp_path):
 def test_full_depth_books_import(recordings, tmp_path):
     result = bring_real(recordings, tmp_path, "l2-books-apr", windows=slice(8, 10))
     assert result.windows == 2
+    assert not any(window.rules.has_trades for window in recordings.catalog())
     assert count_rows(recordings, lambda rows: rows["kind"] == Kind.LEVEL) > 50 * result.rows
 
 
