@@ -3,8 +3,8 @@
 import copy
 import difflib
 import inspect
-from collections import deque
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, ClassVar, get_origin, get_type_hints
 
@@ -75,13 +75,15 @@ def check_params(cls: type[Strategy], params: Mapping[str, Any]) -> dict[str, An
 
 
 def blank_instance(cls: type[Strategy], checked: Mapping[str, Any]) -> Strategy:
-    """An instance with its parameters, on which none of the user's code has run yet."""
-    strategy = object.__new__(cls)
+    """An instance with its parameters, before its `__init__`."""
+    strategy, copies = object.__new__(cls), dict[int, Any]()
     for name in dir(cls):
-        # A list on the class would otherwise be one list for all variants.
-        value: Any = getattr(cls, name, None)
-        if name != "grid" and not name.startswith("__") and isinstance(value, list | dict | set | deque):
-            setattr(strategy, name, copy.deepcopy(getattr(cls, name)))
+        # An object on the class would otherwise be one object for all variants.
+        value: object = inspect.getattr_static(cls, name)
+        if name != "grid" and not name.startswith("__") and not hasattr(type(value), "__get__"):
+            with suppress(TypeError):  # a lock, a connection or a module has no copy
+                if (own := copy.deepcopy(value, copies)) is not value:
+                    setattr(strategy, name, own)
     for name, value in checked.items():
         setattr(strategy, name, value)
     return strategy

@@ -2,9 +2,13 @@
 
 import inspect
 import math
+import random
 import signal
 import sys
+import threading
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from papergate import Strategy
@@ -138,6 +142,25 @@ def test_what_one_variant_writes_no_other_sees():
 
     run_all(plain_tape().events(), [variant(Scribbles, name) for name in "ab"])
     assert views == [(0.6, False, 0, {}, 2)] * 2
+
+
+def test_any_object_in_a_field_is_the_variants_own():
+    views = []
+
+    class Scribbles(Strategy):
+        _prices = np.zeros(3)
+        _mean = SimpleNamespace(count=0)
+        _dice = random.Random(1)
+        _lock = threading.Lock()
+
+        def on_tick(self, w):
+            if w.elapsed_s == 5:
+                with self._lock:
+                    views.append((self._prices[0], self._mean.count, self._dice.random()))
+                self._prices[0] = self._mean.count = 1
+
+    run_all(plain_tape().events(), [variant(Scribbles, name) for name in "ab"])
+    assert views == [(0, 0, random.Random(1).random())] * 2
 
 
 def test_while_paused_nothing_is_decided_and_orders_run_their_course():
