@@ -57,6 +57,7 @@ class Filled(Answer, frozen=True, kw_only=True):
     shares: int  # before any fee that is taken in shares
     maker: bool
     confirmed: bool = False  # final: it restores a reversed fill, and cannot be reversed again
+    pending: bool = False  # it may fail at any time until it is confirmed, so risk does not count on it
 
 
 class Reversed(Answer, frozen=True, kw_only=True):

@@ -81,6 +81,7 @@ class Seat:
         self.tickets: list[Ticket] = []
         self.working: dict[int, Ticket] = {}
         self.fills: list[FillRecord] = []
+        self.pending: set[int] = set()  # the numbers of fills that await their confirmation
         self.refusals: dict[tuple[str, ...], Ticket] = {}
         self.backoff: dict[tuple[Any, ...], tuple[int, int]] = {}  # refusals in a row, and barred until
         self.timers: dict[str, int] = {}

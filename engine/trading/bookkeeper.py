@@ -37,8 +37,11 @@ class Bookkeeper:
             case Filled():
                 if answer.trade not in ticket.trades:
                     new_fill = self._add_fill(seat, contract, ticket, answer)
+                    if answer.pending:
+                        seat.pending.add(new_fill.number)
                 if answer.confirmed:
                     ticket.verdicts[answer.trade] = True
+                    seat.pending.discard(ticket.trades[answer.trade][0].number)
                 self._follow_verdict(seat, contract, ticket, answer.trade)
             case Reversed():
                 ticket.verdicts.setdefault(answer.trade, False)

@@ -49,7 +49,7 @@ def worst_result(seat: Seat, now_ms: int | None = None, new: Ticket | None = Non
             if_up, if_down = if_up - up_harm, if_down - down_harm
     if now_ms is not None:
         for fill in seat.fills:
-            if fill.reversed or now_ms < fill.time_ms + ON_CHAIN_MS:
+            if fill.reversed or fill.number in seat.pending or now_ms < fill.time_ms + ON_CHAIN_MS:
                 cash, up, down = flows(fill)
                 change = 1 if fill.reversed else -1
                 if_up += min(change * (cash + up), 0)

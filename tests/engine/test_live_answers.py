@@ -66,6 +66,20 @@ def test_whatever_may_yet_be_a_fill_keeps_counting_against_the_limit(answers):
     assert outcome(answers).orders[1].reason == "max_loss"
 
 
+@pytest.mark.parametrize(("confirmed", "reason"), [(False, "max_loss"), (True, "")])
+def test_a_hedge_frees_the_limit_only_once_it_is_confirmed(confirmed, reason):
+    def pair(w):
+        rest(w)
+        w.buy("down", shares=20, limit=0.5, post_only=True)
+
+    engine = Engine([variant({10: pair, 20: rest}, max_loss_usd=11)], Silent())
+    engine.feed(EVENTS[:-2])
+    hedge = TERMS | {"key": ("v", START, 2), "maker": True}
+    engine.answer([CONFIRMED, Filled(**hedge, pending=True), *[Filled(**hedge, confirmed=True)] * confirmed])
+    engine.feed(EVENTS[-2:])
+    assert engine.drain().orders[2].reason == reason
+
+
 def test_a_closed_order_frees_the_limit():
     assert outcome([Closed(key=KEY, status="cancelled", matched=0)]).orders[1].status == "sent"
 
