@@ -88,9 +88,9 @@ class Engine:
     def resume(self) -> None:
         self._hooks.paused = False
 
-    def stop(self, variant_id: str, reason: str) -> None:
+    def stop(self, variant_id: str, reason: str, place: str = "") -> None:
         """Its orders are cancelled and it decides no more. Its positions still settle."""
-        self._stop(self._accounts[variant_id], reason, "")
+        self._stop(self._accounts[variant_id], reason, place)
         self._follow_up()
 
     def limit(self, variant_id: str, limits: Limits) -> None:

@@ -15,6 +15,7 @@ from ...engine.events import Events
 from ...engine.log import Log, merge_logs
 from ...engine.simulation.broker import SimulatedBroker
 from ...storage.recordings import Recordings, Slot
+from ..studies.shared_state import refuse_shared_state
 from ..studies.specs import Spec
 from ..studies.watchdog import interrupting_hangs
 
@@ -52,6 +53,7 @@ def advance(specs: Sequence[Spec], saved: bytes, slots: OnDisk | Sequence[Events
     deadline = time.monotonic() + MAX_SECONDS
     with interrupting_hangs():
         variants = [spec.variant() for spec in specs]  # also makes their classes known to pickle
+        refuse_shared_state(specs[0].code)
         engine: Engine = pickle.loads(saved) if saved else Engine(variants, SimulatedBroker())
         for events in slots:
             engine.feed(events)
@@ -63,6 +65,7 @@ def advance(specs: Sequence[Spec], saved: bytes, slots: OnDisk | Sequence[Events
         if last and done == len(slots):
             engine.finish()
             logs.append(engine.drain())
+    refuse_shared_state(specs[0].code)
     return Stretch(done, _save(engine, specs), msgspec.msgpack.encode(merge_logs(logs)))
 
 

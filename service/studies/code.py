@@ -14,7 +14,7 @@ from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import decode_source
 from pathlib import Path, PurePosixPath
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from ...engine.errors import UserError
@@ -24,6 +24,7 @@ MAX_SOURCE_BYTES = 5_000_000
 _BUILT_IN_FOLDER = "built-in/"
 _BUILT_IN_PACKAGE = "papergate.engine.strategies"
 _ENTRY = "__strategy__"
+_PACKAGE_PREFIX = "papergate_strategy_"
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,13 @@ class Code:
         content = json.dumps([self.class_name, self.sources[self.entry], imports], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()
 
+    @property
+    def package(self) -> str:
+        return _PACKAGE_PREFIX + self.digest[:16]
+
     def load(self) -> type[Strategy]:
         """Run the sources in a package of their own, so that two studies' `helpers.py` never meet."""
-        package = f"papergate_strategy_{self.digest[:16]}"
+        package = self.package
         if package not in sys.modules:
             sys.meta_path.insert(0, _StoredImporter(package, self))
         try:
@@ -74,6 +79,14 @@ class Code:
         if not (isinstance(strategy, type) and issubclass(strategy, Strategy)):
             raise UserError(f"{self.reference} is no strategy. Derive it from papergate.Strategy.")
         return strategy
+
+
+def strategy_frames(frame: FrameType | None) -> Iterator[FrameType]:
+    """The frames of a stack that run stored code, innermost first."""
+    while frame:
+        if str(frame.f_globals.get("__package__")).startswith(_PACKAGE_PREFIX):
+            yield frame
+        frame = frame.f_back
 
 
 def built_in_code(strategy: type[Strategy]) -> Code:

@@ -9,25 +9,43 @@ import threading
 from collections.abc import Callable, Collection, Generator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Final
+from types import FrameType
+from typing import Any, Final
 
-from ...engine.hangs import HangGuard
+from ...engine.hangs import HangGuard, Hung
+from .code import strategy_frames
 
 LOOK_S: Final = 0.25
 PATIENCE: Final = 8  # looks, so a hook may take two seconds
 FATAL_AFTER_S: Final = 120.0
 
+Look = Callable[[FrameType | None], None]
 
-def interrupting_hangs() -> AbstractContextManager[None]:
+
+def interrupting_hangs(on_look: Look = lambda frame: None) -> AbstractContextManager[None]:
     """While this is entered, a hook that runs too long on this thread raises, which stops its variant."""
+    guard = HangGuard(patience=PATIENCE)
+
+    def look(frame: FrameType | None) -> None:
+        on_look(frame)
+        guard(0, frame)
+
     can_signal = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
-    return (_by_signal if can_signal else _by_thread)(HangGuard(patience=PATIENCE))
+    return (_by_signal if can_signal else _by_thread)(look)
 
 
 @contextmanager
-def _by_signal(guard: HangGuard) -> Generator[None]:
+def _by_signal(look: Look) -> Generator[None]:
     """This also wakes a hook that sleeps or waits on a socket."""
-    handler = signal.signal(signal.SIGALRM, guard)
+
+    def on_alarm(number: int, frame: FrameType | None) -> None:
+        try:
+            look(frame)
+        except Hung:
+            _raise_again_if_caught(list(strategy_frames(frame)))
+            raise
+
+    handler = signal.signal(signal.SIGALRM, on_alarm)
     timer = signal.setitimer(signal.ITIMER_REAL, LOOK_S, LOOK_S)
     try:
         yield
@@ -36,14 +54,31 @@ def _by_signal(guard: HangGuard) -> Generator[None]:
         signal.signal(signal.SIGALRM, handler)
 
 
+def _raise_again_if_caught(frames: list[FrameType]) -> None:
+    """A retry loop with a bare `except:` swallows anything, so the next line that it runs raises too."""
+    earlier = sys.gettrace()
+
+    def trace(frame: FrameType, event: str, argument: object) -> Any:
+        if event == "line":
+            raise Hung  # which also ends the tracing
+        if event == "return" and frame is frames[-1]:
+            sys.settrace(earlier)
+        return trace
+
+    for frame in frames:
+        frame.f_trace = trace
+    if frames:
+        sys.settrace(lambda frame, event, argument: None)
+
+
 @contextmanager
-def _by_thread(guard: HangGuard) -> Generator[None]:
+def _by_thread(look: Look) -> Generator[None]:
     watched, done = threading.get_ident(), threading.Event()
 
     def watch() -> None:
         while not done.wait(LOOK_S):
             try:
-                guard(0, sys._current_frames().get(watched))  # pyright: ignore[reportPrivateUsage]
+                look(sys._current_frames().get(watched))  # pyright: ignore[reportPrivateUsage]
             except BaseException as hang:
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(
                     ctypes.c_ulong(watched), ctypes.py_object(type(hang))

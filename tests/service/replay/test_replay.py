@@ -134,6 +134,53 @@ def test_a_hang_off_the_main_thread_stops_that_variant_alone(tmp_path, work, mon
     assert (variants.stopped[10], variants.traded[10]) == ("", 2)
 
 
+SHARING = """import functools, logging, random
+import numpy as np
+from papergate import Strategy
+
+class Mean:
+    count = 0
+
+closes, last, prices, mean, dice, LIMITS = {}, 0, np.zeros(3), Mean(), random.Random(1), {"up": 0.95}
+square = functools.cache(lambda x: x * x)
+
+class Mine(Strategy):
+    at_s: int = 10
+    _own = []
+    count = 0
+
+    def on_tick(self, w):
+        global last, new
+        %s
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("closes[w.start_s] = w.up.mid", "closes"),
+        ("last = w.start_s", "last"),
+        ("new = 1", "new"),
+        ("prices[0] += 1", "prices"),
+        ("mean.count += 1", "mean"),
+        ("dice.random()", "dice"),
+        ("Mine.count += 1", "Mine.count"),
+        ("Mean.count += 1", "Mean.count"),
+    ],
+)
+def test_state_that_would_carry_the_future_to_another_variant_is_refused(tmp_path, work, line, name):
+    write_files(make_home(tmp_path, 1), {"mine.py": SHARING % line})
+    for _ in range(2):  # a cluster's workers outlive a replay, with what it left in them
+        with pytest.raises(api.UserError, match=f"mine.py:Mine changes {name} "):
+            replayed(tmp_path)
+
+
+def test_constants_caches_and_fields_are_no_shared_state(tmp_path, work):
+    line = 'self._own.append(square(w.elapsed_s)); self.count += 1; w.buy("up", usd=5, limit=LIMITS["up"])'
+    write_files(make_home(tmp_path, 1), {"mine.py": SHARING % line})
+    assert len(replayed(tmp_path)) == 3
+
+
 def test_the_holdout_is_sealed_from_every_study_and_opens_once(tmp_path, work):
     make_home(tmp_path, holdout=0.25)
     report = papergate("replay", "mine", "--home", tmp_path, "--json").json
