@@ -102,6 +102,7 @@ class Order(msgspec.Struct):
                 shares=match.shares,
                 maker=match.maker,
                 confirmed=match.state == "confirmed",
+                pending=match.state != "confirmed",
             )
         if self.ending and self.is_closed:
             status, reason = self.ending.status, self.ending.reason

@@ -89,7 +89,11 @@ class LiveBroker(Broker):
                 self._tasks.create_task(self.reconciler.cancel([order]))
 
     async def _dispatch(self, order: Order, asked_ms: int) -> None:
-        await (self._convert if order.converts else self._send)(order, asked_ms)
+        if order.converts:
+            async with self._client.chain:  # waiting for it can make the order late
+                await self._convert(order, asked_ms)
+        else:
+            await self._send(order, asked_ms)
         self.reconciler.in_flight.discard(order.request.key)
         if order.unwanted and not order.ending:
             await self.reconciler.cancel([order])

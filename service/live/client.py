@@ -130,7 +130,7 @@ class Client:
             sdk.credentials.passphrase,
         ]
         self._heartbeat_id = ""
-        self._chain = asyncio.Lock()  # transactions take their nonces one at a time
+        self.chain = asyncio.Lock()  # transactions take their nonces one at a time
 
     async def warm(self, rules: Rules) -> None:
         """Spares a window's first order two requests."""
@@ -257,17 +257,16 @@ class Client:
                 await self._sdk._ctx.secure_clob.get_bytes(path, params=params)
 
     async def convert(self, request: Request, rules: Rules) -> bool:
-        """Split or merge. False if the transaction failed."""
+        """Split or merge, with `chain` held. False if the transaction failed."""
         call = self._sdk.split_position if request.action == "split" else self._sdk.merge_positions
-        async with self._chain:
-            with _guarded(self._secrets):
-                try:
-                    await (await call(condition_id=rules.condition_id, amount=request.amount)).wait()
-                except TransactionFailedError:
-                    return False
+        with _guarded(self._secrets):
+            try:
+                await (await call(condition_id=rules.condition_id, amount=request.amount)).wait()
+            except TransactionFailedError:
+                return False
         return True
 
     async def redeem(self, rules: Rules) -> None:
-        async with self._chain:
+        async with self.chain:
             with _guarded(self._secrets):
                 await (await self._sdk.redeem_positions(condition_id=rules.condition_id)).wait()

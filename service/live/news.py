@@ -61,6 +61,9 @@ def note_state(blotter: Blotter, state: OpenOrder | UserOrderPayload) -> None:
         str(state.status or "").upper().removeprefix("ORDER_STATUS_"),
         _micro(state.size_matched),
     )
+    in_part = status == "MATCHED" and not order.takes and state.size_matched < state.original_size
+    if in_part and isinstance(state, UserOrderPayload):
+        return  # an event may speak of the match alone; only asking shows whether the rest still rests
     if status == "LIVE" and not order.takes:
         blotter.update(order, rests=True)
     elif status.startswith(("MATCHED", "CANCEL", "INVALID")) and not (order.ending and order.is_closed):

@@ -56,7 +56,7 @@ def make_home(folder, url, code, terms="", flush_ms=1000, now_ms=(START_S - 600)
     (folder / "trial.py").write_text(code)
     (folder / "papergate.toml").write_text(
         (f'[market]\nsandbox = "{url}"\n' if url else "")
-        + f"[feeds]\nflush_ms = {flush_ms}\n"
+        + f"[web]\nport = 0\n[feeds]\nflush_ms = {flush_ms}\n"
         + f'[study.trial]\nstrategy = "trial.py:Trial"\nlatency_ms = 0\nholdout = 0\n{terms}\n'
     )
     space = Workspace.open(folder)

@@ -76,6 +76,17 @@ async def test_a_failed_trade_is_reversed_and_a_later_confirmation_restores_it(t
 
 
 @in_virtual_time
+async def test_a_hedge_frees_no_room_under_the_loss_limit_until_it_is_confirmed(tmp_path):
+    script = {1: BUY, 6: "w.buy('down', usd=4.2, limit=0.42)", 12: BUY}
+    async with rigged(tmp_path, **scripted(script)) as rig:
+        with patch("papergate.service.sandbox.trading.exchange.ON_CHAIN_MS", 20_000):
+            rig.start()
+            await rig.until(15)
+        assert outcomes(rig)[2] == ("refused", "max_loss", 0)
+        assert rig.orders("twin")[2].status == "filled"
+
+
+@in_virtual_time
 async def test_a_trade_that_comes_back_after_a_restart_is_restored(tmp_path):
     async with rigged(tmp_path, **scripted({1: BUY}), trade_failed=1) as rig:
         rig.start()

@@ -18,8 +18,8 @@ from support.live import rigged
 from support.recorder import NO_KEYS
 from support.sandbox import START_S, in_virtual_time
 
-HISTORY = 150
-EDGE_ENDS_S = START_S + (HISTORY + 8) * 300
+HISTORY = 120
+EDGE_ENDS_S = START_S + (HISTORY + 5) * 300
 CHEAP_FAVOURITE = """
 from papergate import Strategy
 
@@ -34,7 +34,8 @@ class Trial(Strategy):
 @pytest.mark.slow
 @in_virtual_time
 async def test_the_whole_road(tmp_path):
-    market = SyntheticMarket(0, density=0, edge=0.9, edge_until_s=EDGE_ENDS_S, spot_step_s=10)
+    # With this seed the fair market soon brings losses. It usually takes a hundred windows or more.
+    market = SyntheticMarket(623, density=0, edge=0.9, edge_until_s=EDGE_ENDS_S, spot_step_s=10)
     terms = "gate = { min_days = 0.3, false_revocation_days = 30 }"
     async with rigged(tmp_path, market, code=CHEAP_FAVOURITE, terms=terms, gated=True, second=-60) as rig:
         space, stop = rig.space, asyncio.Event()
@@ -66,7 +67,7 @@ async def test_the_whole_road(tmp_path):
                 paper_trade()
                 rig.start(permit=open_lock())
                 while not rig.trading.done():
-                    assert rig.bench.second < (HISTORY + 150) * 300, "it never stopped"
+                    assert rig.bench.second < (HISTORY + 60) * 300, "it never stopped"
                     await asyncio.wait([rig.trading], timeout=150)
                     paper_trade()
                 feeding.cancel()
