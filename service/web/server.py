@@ -40,7 +40,7 @@ def bind(web: WebConfig) -> socket.socket:
     """A listening socket. Port 0 takes any free one."""
     family = socket.AF_INET6 if ":" in web.host else socket.AF_INET
     try:
-        return socket.create_server((web.host, web.port), family=family)
+        listener = socket.create_server((web.host, web.port), family=family)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             cause, cure = (
@@ -54,6 +54,9 @@ def bind(web: WebConfig) -> socket.socket:
             f"papergate.toml, at web: the dashboard cannot listen on {web.host}, port {web.port}: "
             f"{cause}. {cure}."
         ) from None
+    # asyncio sets this only on sockets of its own making. Without it, each answer waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def url_of(listener: socket.socket) -> str:

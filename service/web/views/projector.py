@@ -1,10 +1,11 @@
 """Films of windows: the running one follows the journal, and the last few past ones are kept."""
 
+import gc
 import threading
 from collections.abc import Generator, Set
 from contextlib import contextmanager
-from functools import lru_cache
-from importlib import import_module
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Final
 
 import numpy as np
@@ -12,7 +13,8 @@ import numpy as np
 from ....engine.events import ROW, Events
 from ....engine.notes import Rules
 from ....engine.rules import dated_rules
-from ....storage.recordings import SLOT_S, Recordings, Slot, WindowInfo
+from ....engine.series import Series
+from ....storage.recordings import SLOT_S, Recordings, Slot, WindowInfo, parquet
 from ....storage.recordings.tail import Tail
 from .film import Film
 
@@ -26,15 +28,21 @@ def _first_ms(info: WindowInfo) -> int:
     return min(snapshot_ms, start_ms - _LEAD_S * 1000)
 
 
+@cache
+def _warm_up(series: Series) -> None:
+    """Load the compiled kernel and all that reading Parquet needs, so that no page waits for them."""
+    pulse = parquet.decode(parquet.encode(Events(np.zeros(1, ROW))), Path())
+    Film(dated_rules(series, 0, "venue")).feed(pulse)
+    gc.freeze()  # a collection that walked those libraries would add 0.2 s to a page
+
+
 class Projector:
     def __init__(self, recordings: Recordings) -> None:
         self._recordings = recordings
         self._lock = threading.Lock()
         self._running: tuple[Film, Tail] | None = None
         self._played = lru_cache(8)(self._play)
-        # Loads the compiled kernel and the Parquet reader, so that no page has to wait for them.
-        Film(dated_rules(recordings.series, 0, "venue")).feed(Events(np.zeros(1, ROW)))
-        import_module("pyarrow.parquet")
+        _warm_up(recordings.series)
 
     @contextmanager
     def running(self, start_s: int) -> Generator[Film | None]:

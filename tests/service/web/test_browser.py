@@ -61,21 +61,21 @@ def test_a_past_window_can_be_scrubbed_and_played(page, site):
     expect(page.locator("#book")).to_contain_text("Unknown")
     page.get_by_role("slider").fill("270")
     best_ask = site.json(f"/api/windows/{PAST_S}", at_s=270)["market"]["book"]["asks"][0]
-    expect(page.locator("#book h3")).to_have_text("The book at 270 s")
+    expect(page.locator("#book > h3")).to_have_text("The book at 270 s")
     expect(page.locator(".ask tr").last).to_contain_text(f"{best_ask['price'] * 100:g}¢")
     page.get_by_role("button", name="Play").click()
-    expect(page.locator("#book h3")).to_have_text("The book at 300 s")
+    expect(page.locator("#book > h3")).to_have_text("The book at 300 s")
     expect(page.get_by_role("button", name="Play")).to_be_visible()
 
 
 def test_the_live_page_moves_on_and_says_when_it_cannot(page, own_home):
     with serving(own_home) as site:
         page.goto(site.url + "/live")
-        expect(page.locator("#book h3")).to_contain_text("at 24")
+        expect(page.locator("#book > h3")).to_contain_text("at 24")
         with JournalWriter(own_home) as journal:
             journal.append(between(stream(RUNNING_S, 1), NOW_MS, NOW_MS + 25_000))
         site.now_ms += 25_000
-        expect(page.locator("#book h3")).to_contain_text("at 27")
+        expect(page.locator("#book > h3")).to_contain_text("at 27")
         expect(page.get_by_role("alert")).to_be_hidden()
     expect(page.get_by_role("alert")).to_contain_text("Not updated since")
 
