@@ -1,8 +1,9 @@
 """A copy of a home that can be made while it runs, and that is itself a home."""
 
 import contextlib
+import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from pathlib import Path
 
 from ..engine.errors import UserError
@@ -25,33 +26,61 @@ def back_up(space: Workspace, target: Path, progress: Callable[[int, int], None]
         draft.root.mkdir(parents=True)
     except FileExistsError:
         raise UserError(f"{draft.root} is left from a backup that broke off. Remove it first.") from None
-    database.backup(space.db, draft.database)  # first, so that the log never runs ahead of the recordings
-    space.recordings.copy_to(draft, progress)
-    own = {home.journal, home.recordings, home.cache, home.run, *home.root.glob(f"{home.database.name}*")}
-    shutil.copytree(
-        home.root,
-        draft.root,
-        symlinks=True,
-        dirs_exist_ok=True,
-        ignore=lambda folder, names: [name for name in names if Path(folder, name) in own],
-        copy_function=_copy_if_still_there,
-    )
-    draft.root.replace(target)
-
-
-def _copy_if_still_there(source: str, target: str) -> None:
-    with contextlib.suppress(FileNotFoundError):  # old reports are thinned out meanwhile
-        shutil.copy2(source, target)
+    with _emptied_on_failure(draft.root, keep=False):
+        database.backup(space.db, draft.database)  # first, so that the log never runs ahead of the recordings
+        space.recordings.copy_to(draft, progress)
+        own = {home.journal, home.recordings, home.cache, home.run, home.postgres_mark}
+        _copy_tree(home, draft, but=own)
+        draft.root.replace(target)
 
 
 def restore(backup: Path, home: Home) -> None:
     """Into an empty home, whose database may be of either kind."""
     source = Home(backup.expanduser().resolve())
+    if source.root.suffix == ".partial":
+        raise UserError(f"{source.root} is a backup that broke off. Restore another.")
     if not source.database.is_file():
         raise UserError(f"{source.root} is no backup: it has no {source.database.name}. Check the path.")
+    if home.root.is_relative_to(source.root):
+        raise UserError(f"{home.root} lies in the backup. Give --home a folder outside it.")
     if home.root.exists() and any(home.root.iterdir()):
         raise UserError(f"{home.root} is not empty. Restore into a new folder, so that nothing is lost.")
-    without_database = shutil.ignore_patterns(f"{source.database.name}*")
-    shutil.copytree(source.root, home.root, symlinks=True, dirs_exist_ok=True, ignore=without_database)
-    with open_database(home) as db:
-        database.restore(source.database, db)
+    with _emptied_on_failure(home.root, keep=home.root.exists()):
+        _copy_tree(source, home, but={source.run})
+        with open_database(home) as db:
+            database.restore(source.database, db)
+
+
+@contextlib.contextmanager
+def _emptied_on_failure(folder: Path, *, keep: bool) -> Generator[None]:
+    """So that the same command can be tried again, and a full disk gets its space back."""
+    try:
+        yield
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        if keep:
+            folder.mkdir(exist_ok=True)
+        raise
+
+
+def _copy_tree(source: Home, target: Home, *, but: set[Path]) -> None:
+    """Durably, and without the database's files."""
+    skipped = but | set(source.root.glob(f"{source.database.name}*"))
+    try:
+        shutil.copytree(
+            source.root,
+            target.root,
+            symlinks=True,
+            dirs_exist_ok=True,
+            ignore=lambda folder, names: [name for name in names if Path(folder, name) in skipped],
+            copy_function=_copy_if_still_there,
+        )
+    except shutil.Error as error:  # it lists every file that failed
+        file, _, cause = error.args[0][0]
+        raise UserError(f"{file} could not be copied: {cause}. Check free space and permissions.") from None
+    os.sync()
+
+
+def _copy_if_still_there(source: str, target: str) -> None:
+    with contextlib.suppress(FileNotFoundError):  # old reports are thinned out meanwhile
+        shutil.copy2(source, target)

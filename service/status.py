@@ -1,15 +1,19 @@
 """What a home holds and how its service is doing. Quick: it reads counts and stored figures only."""
 
 import time
+from typing import Final
 
 import msgspec
 from filelock import FileLock, Timeout
 
-from ..storage.database import ForwardLog, Verdicts
+from ..storage.database import DatabaseUnavailable, ForwardLog, Verdicts
 from ..storage.home import Home
-from .collectors.health import Health, read_health
-from .paper.state import PaperState, read_paper_state
+from .collectors.health import Health
+from .paper.state import PaperState
+from .vitals import database_problem, files_set_aside, read_condition
 from .workspace import Workspace
+
+DAY_S: Final = 86_400
 
 
 class StudyStatus(msgspec.Struct, frozen=True):
@@ -29,11 +33,13 @@ class Status(msgspec.Struct, kw_only=True):
     imported: int = 0
     unsettled: int = 0
     coverage: float | None = None  # share of the time with a known book, over the last day's recorded windows
-    fills: int = 0
-    reports: int = 0
-    trials: int = 0
+    fills: int | None = 0  # this and the next two are None while the database does not answer
+    reports: int | None = 0
+    trials: int | None = 0
     studies: list[StudyStatus] = []
     set_aside: list[str] = []
+    problems: list[str] = []
+    free_bytes: int | None = None  # this and the next two are only of a running service
     recorder: Health | None = None
     paper: PaperState | None = None
 
@@ -51,12 +57,23 @@ def is_running(home: Home) -> bool:
 def read_status(space: Workspace) -> Status:
     home = space.home
     status = Status(home=str(home.root), synthetic=space.is_demo, running=is_running(home))
-    if not any(path.exists() for path in (home.database, home.journal, home.recordings)):
+    if not any(path.exists() for path in (home.database, home.postgres_mark, home.journal, home.recordings)):
         return status
     if status.running:
-        status.recorder, status.paper = read_health(home), read_paper_state(home)
-    status.set_aside = sorted(path.name for path in home.set_aside.glob("*"))
+        now = read_condition(home, time.time_ns() // 1_000_000)
+        status.recorder, status.paper, status.free_bytes = now.recorder, now.paper, now.free_bytes
+        status.problems = list(now.problems.values())
+    status.set_aside = files_set_aside(home)
+    try:
+        _read_database(space, status)
+    except DatabaseUnavailable as error:
+        status.fills = status.reports = status.trials = None
+        status.problems.append(database_problem(error))
     _count_windows(space, status)
+    return status
+
+
+def _read_database(space: Workspace, status: Status) -> None:
     ledger, verdicts = space.ledger, Verdicts(space.db)
     status.fills, status.trials = ForwardLog(space.db).counts().fills, ledger.trials()
     status.reports = verdicts.report_count()
@@ -67,21 +84,21 @@ def read_status(space: Workspace) -> Status:
             stopped = sum(trial.stop is not None for trial in current)
             told = (last.verdict, last.time_ms, last.path) if last else (None, None, None)
             status.studies.append(StudyStatus(study.name, len(current), stopped, *told))
-    return status
 
 
 def _count_windows(space: Workspace, status: Status) -> None:
-    held = [info for info in space.recordings.catalog() if info.has_book]
-    recorded = [info for info in held if info.recorded]
-    status.windows, status.imported = len(held), len(held) - len(recorded)
-    if not recorded:
+    census, duration_s = space.recordings.census(), space.series.duration_s
+    status.windows, status.imported = len(census.recorded) + len(census.imported), len(census.imported)
+    if not len(census.recorded):
         return
-    sandbox = recorded[-1].rules.origin == "sandbox"
-    now_ms = max(info.last_ms for info in recorded[-3:]) if sandbox else time.time_ns() // 1_000_000
-    running_s, duration_s = space.series.window_at(now_ms), space.series.duration_s
-    ended = [info for info in recorded if info.start_s < running_s]
-    status.unsettled = sum(info.payout is None for info in ended)
-    since_s = max(recorded[0].start_s, running_s - 86_400)
+    latest = space.recordings.catalog(int(census.recorded[-1]) - DAY_S - 3 * duration_s)
+    recorded = [info for info in latest if info.has_book and info.recorded]
+    # A sandbox's time stands still while nothing is recorded.
+    sandbox_ms = [info.last_ms for info in recorded[-3:] if info.rules.origin == "sandbox"]
+    running_s = space.series.window_at(max(sandbox_ms, default=time.time_ns() // 1_000_000))
+    status.unsettled = int((census.unpaid < running_s).sum())
+    since_s = max(int(census.recorded[0]), running_s - DAY_S)
     if since_s < running_s:
-        known_ms = sum(duration_s * 1000 - info.unknown_ms for info in ended if info.start_s >= since_s)
+        ended = [info for info in recorded if since_s <= info.start_s < running_s]
+        known_ms = sum(duration_s * 1000 - info.unknown_ms for info in ended)
         status.coverage = known_ms / 1000 / (running_s - since_s)

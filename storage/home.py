@@ -22,6 +22,11 @@ class Home:
         return self.root / "papergate.db"
 
     @property
+    def postgres_mark(self) -> Path:
+        """Present in a home whose ledger and log lie in PostgreSQL."""
+        return self.root / "POSTGRESQL.txt"
+
+    @property
     def journal(self) -> Path:
         return self.root / "journal"
 

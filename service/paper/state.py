@@ -9,10 +9,10 @@ from ...storage.home import Home
 
 class PaperState(msgspec.Struct, kw_only=True):
     written_system_ms: int
-    now_ms: int  # how far it has read, on the venue's clock
-    variants: int  # that trade, without shadows
-    paused: bool  # catching up, and sending no orders
-    delay_ms: int  # the usual time from an event's receipt to an order
+    now_ms: int = 0  # how far it has read, on the venue's clock
+    variants: int = 0  # that trade, without shadows
+    paused: bool = False  # catching up, and sending no orders
+    delay_ms: int = 0  # the usual time from an event's receipt to an order
     error: str = ""  # while set, the log cannot be stored
 
 

@@ -37,9 +37,15 @@ class PaperTrader:
     """Starting is recovering: it takes up each account where the log left it, in a new run."""
 
     def __init__(
-        self, space: Workspace, clock: Clock, stop: threading.Event, *, from_start: bool = False
+        self,
+        space: Workspace,
+        clock: Clock,
+        stop: threading.Event,
+        *,
+        from_start: bool = False,
+        alive: Callable[[], None] = lambda: None,
     ) -> None:
-        self._space, self._clock, self._stop = space, clock, stop
+        self._space, self._clock, self._stop, self._alive = space, clock, stop, alive
         self._log = ForwardLog(space.db)
         self._lag = Lag(clock)
         self._delays_ms: deque[int] = deque(maxlen=500)
@@ -195,3 +201,4 @@ class PaperTrader:
             error=error,
         )
         write_paper_state(self._space.home, state)
+        self._alive()

@@ -1,20 +1,24 @@
 """A function run in a process of its own, which ends when its parent does, however that ends."""
 
+import ctypes
 import logging
 import os
 import pickle
 import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable, Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any, Final
 
 from ...engine.errors import UserError
 
-GRACE_S: Final = 20.0
+GRACE_S: Final = 10.0
+_PR_SET_PDEATHSIG: Final = 1
 
 logger = logging.getLogger("papergate")
 
@@ -23,6 +27,8 @@ def start_logging() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%SZ")
     logging.Formatter.converter = time.gmtime
     logger.setLevel(logging.INFO)
+    for name in ("httpx", "httpcore"):  # they quote URLs, should a strategy turn the root logger up
+        logging.getLogger(name).setLevel(logging.WARNING)
 
 
 @contextmanager
@@ -41,23 +47,38 @@ def stop_on_signals() -> Generator[threading.Event]:
 
 
 class Child:
-    """Calls `function(stop, *arguments)`. The pipe that brings those stays open, and its end means stop."""
+    """Calls `function(stop, *arguments)`.
+
+    The socket that brings those stays open: its end means stop, and `beat` answers through it.
+    On Linux the child dies with the thread that started it.
+    """
 
     def __init__(self, function: Callable[..., None], *arguments: Any) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, function.__name__],
-            stdin=subprocess.PIPE,
-            stdout=2,  # whatever a strategy prints is no part of a command's result
-            bufsize=0,
-            start_new_session=True,  # Ctrl-C reaches the parent alone, which stops its children in order
-        )
-        assert self._process.stdin
-        self._pipe = self._process.stdin
-        self._pipe.write(pickle.dumps((function, arguments)))
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, function.__name__],
+                stdin=theirs.fileno(),
+                stdout=2,  # whatever a strategy prints is no part of a command's result
+                start_new_session=True,  # Ctrl-C reaches the parent alone, which stops its children in order
+            )
+        self._socket.settimeout(GRACE_S)
+        try:
+            self._socket.sendall(pickle.dumps((function, arguments)))
+        except OSError:  # it died or froze before it had read them
+            self.kill()
+        self._socket.setblocking(False)
 
     @property
     def exit_code(self) -> int | None:
         return self._process.poll()
+
+    def heard(self) -> bool:
+        """Whether it has called `beat` since this was last asked."""
+        try:
+            return bool(self._socket.recv(65_536))
+        except OSError:
+            return False
 
     def wait(self, seconds: float) -> bool:
         """Whether it has ended by then."""
@@ -67,29 +88,55 @@ class Child:
             return False
         return True
 
+    def kill(self) -> None:
+        """With whatever it has started. Does not wait."""
+        if self.exit_code is None:
+            with suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def ask_to_stop(self) -> None:
+        self._socket.close()
+
     def stop(self, grace_s: float = GRACE_S) -> None:
-        self._pipe.close()
+        self.ask_to_stop()
         if not self.wait(grace_s):
-            self._process.kill()
-            self._process.wait()
+            self.kill()
+            self.wait(GRACE_S)  # even SIGKILL waits for a disk that hangs
+
+
+@cache
+def _parent() -> socket.socket:
+    return socket.socket(fileno=os.dup(0))
+
+
+def beat() -> None:
+    """For a child's working loop to prove that it turns. It needs no disk, and never blocks."""
+    with suppress(OSError):
+        _parent().send(b".", socket.MSG_DONTWAIT)
 
 
 def _watch_parent(stop: threading.Event) -> None:
-    os.read(0, 1)
+    with suppress(ConnectionResetError):  # it left beats unread
+        os.read(0, 1)
     stop.set()
     time.sleep(GRACE_S)
     os._exit(1)
 
 
 def _main() -> None:
+    if sys.platform == "linux":  # this also ends a child that is too stuck to notice its parent's end
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     start_logging()
     with stop_on_signals() as stop:
-        function, arguments = pickle.load(sys.stdin.buffer)
+        try:
+            function, arguments = pickle.load(sys.stdin.buffer)
+        except EOFError:  # the parent was killed just as it started us
+            sys.exit(1)
         threading.Thread(target=_watch_parent, args=[stop], daemon=True).start()
         try:
             function(stop, *arguments)
-        except UserError as error:
-            logger.error("%s", error)
+        except (UserError, OSError) as error:
+            logger.error("The %s process cannot go on: %s", function.__name__, error)
             sys.exit(1)
 
 

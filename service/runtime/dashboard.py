@@ -1,5 +1,7 @@
 """Settles the dashboard's address before anything starts."""
 
+import os
+
 from ...engine.errors import UserError
 from ..config import Config, Secrets
 from ..web.server import bind, check_binding, url_of
@@ -7,7 +9,8 @@ from ..web.server import bind, check_binding, url_of
 
 def place_dashboard(config: Config) -> tuple[Config, str]:
     """The config with a free port, and the address. Only a port that the user chose is insisted on."""
-    web = config.web
+    # A container sets the host, since a config file made for that alone would end the starter studies.
+    web = config.web.model_copy(update={"host": os.environ.get("PAPERGATE_WEB_HOST") or config.web.host})
     check_binding(web, Secrets().web_token)
     try:
         listener = bind(web)

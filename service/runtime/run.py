@@ -8,7 +8,10 @@ from ..studies.plan import forward_plans
 from ..workspace import Workspace
 from .child import stop_on_signals
 from .dashboard import place_dashboard
-from .supervisor import enrol, serve, sole_instance
+from .enrolment import Enrolment
+from .lookout import Lookout
+from .outbox import Outbox
+from .supervisor import Supervisor, sole_instance
 
 logger = logging.getLogger("papergate")
 
@@ -17,17 +20,21 @@ def run(space: Workspace) -> None:
     home, config = space.home, space.config
     plans = forward_plans(home, config)
     clock = space.clock()
-    alerts.check_urls(home)
+    channels = alerts.channels(home)
     with sole_instance(home), stop_on_signals() as stop:
         config, url = place_dashboard(config)
         space = Workspace(home, config)
-        enrol(space, plans, config.endpoints.origin, clock.now_ms())
+        outbox = Outbox(home, channels, "(sandbox) " if config.market.sandbox else "")
+        enrolment = Enrolment(space, plans, clock, stop)
         logger.info("Recording into %s. The dashboard is at %s", home.root, url)
         for plan in plans:
             logger.info("Paper-trading %s: %d variants.", plan.name, len(plan.specs))
         if not home.config.exists():
             logger.info("These are the starter studies. `papergate init` sets up one of your own.")
-        serve(space, plans, clock, stop.is_set, lambda study: announce(space, study))
+        supervisor = Supervisor(space, plans, clock, lambda study: announce(space, study))
+        # A workspace of its own, since the threads would race to open one database.
+        with Lookout(Workspace(home, config), outbox, supervisor.troubles).watching():
+            supervisor.serve(stop.is_set, enrolment.is_done)
 
 
 def announce(space: Workspace, study: str) -> None:

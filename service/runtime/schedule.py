@@ -35,6 +35,7 @@ class ReportSchedule:
     ) -> None:
         self._start_report, self._on_report = start_report, on_report
         self._stopping = threading.Event()
+        self.failures = dict.fromkeys((name for name, _ in studies), 0)  # in a row
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
             executors={"default": ThreadPoolExecutor(1)},
@@ -54,7 +55,8 @@ class ReportSchedule:
 
     def stop(self) -> None:
         self._stopping.set()
-        self._scheduler.shutdown()
+        if self._scheduler.running:
+            self._scheduler.shutdown()
 
     def _report(self, study: str) -> None:
         if self._stopping.is_set():
@@ -64,6 +66,8 @@ class ReportSchedule:
             pass
         child.stop(grace_s=0)
         if child.exit_code == 0:
+            self.failures[study] = 0
             self._on_report(study)
         elif not self._stopping.is_set():
+            self.failures[study] += 1
             logger.error("The report on %s failed. It is tried again on schedule; recording goes on.", study)

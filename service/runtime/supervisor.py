@@ -1,10 +1,9 @@
-"""Starts the service's processes, restarts any that ends, and stops them in order."""
+"""Starts the service's processes, keeps them alive, and stops them in order."""
 
-import logging
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, Final
+from typing import Final
 
 from filelock import FileLock, Timeout
 
@@ -12,14 +11,15 @@ from ...engine.errors import UserError
 from ...storage.home import Home
 from ..clock import Clock
 from ..studies.plan import Plan
+from ..studies.watchdog import FATAL_AFTER_S
 from ..workspace import Workspace
-from . import roles
+from . import roles, systemd
 from .child import Child
+from .kept_alive import KeptAlive
 from .schedule import ReportSchedule
 
-LONGEST_BACK_OFF_S: Final = 30.0
-
-logger = logging.getLogger("papergate")
+RECORDER_PATIENCE_S: Final = 30.0
+PAPER_PATIENCE_S: Final = FATAL_AFTER_S + 30  # its own watchdog goes first, since that names the strategy
 
 
 @contextmanager
@@ -35,48 +35,67 @@ def sole_instance(home: Home) -> Generator[None]:
         yield
 
 
-def enrol(space: Workspace, plans: Sequence[Plan], venue: str, now_ms: int) -> None:
-    """Make these the home's forward studies. Real and sandbox windows never share a home."""
-    held = space.ledger.fix_fact("venue", venue)
+def refuse_other_venue(home: Home, held: str, venue: str) -> None:
+    """Real and sandbox windows never share a home."""
     if held != venue:
         names = {"venue": "the real venue", "sandbox": "a sandbox"}
         raise UserError(
-            f"{space.home.root} holds windows from {names[held]}, and cannot take any from {names[venue]}. "
+            f"{home.root} holds windows from {names[held]}, and cannot take any from {names[venue]}. "
             "Give another --home."
         )
+
+
+def enrol(space: Workspace, plans: Sequence[Plan], venue: str, now_ms: int) -> None:
+    """Make these the home's forward studies."""
+    refuse_other_venue(space.home, space.ledger.fix_fact("venue", venue), venue)
     for plan in plans:
         plan.register(space.ledger, space.recordings, now_ms, forward=True)
     space.ledger.retire_others([plan.name for plan in plans])
 
 
-class KeptAlive:
-    """A process that is started again whenever it ends: at once, or later if it keeps ending."""
+class Supervisor:
+    """Its loop touches no disk, database or network, so that none of them can stop or stall it."""
 
-    def __init__(self, role: Callable[..., None], *arguments: Any) -> None:
-        self._role, self._arguments = role, arguments
-        self._back_off_s = 0.0
-        self._start()
+    def __init__(
+        self, space: Workspace, plans: Sequence[Plan], clock: Clock, on_report: Callable[[str], None]
+    ) -> None:
+        home, config = space.home, space.config
+        self._recorder = KeptAlive(roles.recorder, home, config, clock, patience_s=RECORDER_PATIENCE_S)
+        self._paper = KeptAlive(roles.paper, home, config, clock, patience_s=PAPER_PATIENCE_S)
+        self._dashboard = KeptAlive(roles.dashboard, home, config, clock)
+        self._schedule = ReportSchedule(
+            [(plan.name, plan.config) for plan in plans],
+            clock.speed,
+            lambda study: Child(roles.report, home, config, study),
+            on_report,
+        )
 
-    def _start(self) -> None:
-        self._child = Child(self._role, *self._arguments)
-        self._started_at, self._restart_at = time.monotonic(), None
+    def serve(self, done: Callable[[], bool], enrolled: Callable[[], bool] = lambda: True) -> None:
+        """Record until `done`. Paper-trade and report once the plans are `enrolled`."""
+        working, watchdog = [self._recorder], systemd.Watchdog()
+        with ExitStack() as leaving:
+            # In reverse: the recorder stops before paper, so that paper reads the last event.
+            for step in (self._dashboard.stop, self._paper.stop, self._recorder.stop, self._schedule.stop):
+                leaving.callback(step)
+            leaving.callback(self._dashboard.ask_to_stop)
+            leaving.callback(systemd.notify, "STOPPING=1")
+            while not done():
+                if self._paper not in working and enrolled():
+                    working.append(self._paper)
+                    self._schedule.start()
+                for process in (*working, self._dashboard):
+                    process.tend()
+                watchdog.feed(process.beat_at for process in working)
+                time.sleep(0.1)
 
-    def tend(self) -> None:
-        now = time.monotonic()
-        if self._restart_at is not None:
-            if now >= self._restart_at:
-                self._start()
-        elif self._child.exit_code is not None:
-            self._child.stop()
-            short_lived = now - self._started_at < LONGEST_BACK_OFF_S
-            self._back_off_s = min(2 * self._back_off_s + 0.25, LONGEST_BACK_OFF_S) if short_lived else 0.0
-            self._restart_at = now + self._back_off_s
-            logger.error(
-                "The %s process ended with code %s, and restarts.", self._role.__name__, self._child.exit_code
-            )
-
-    def stop(self) -> None:
-        self._child.stop()
+    def troubles(self) -> dict[str, str]:
+        """By process, a sentence on each that keeps dying."""
+        found = {
+            process.name: process.trouble() for process in (self._recorder, self._paper, self._dashboard)
+        }
+        if failing := [study for study, count in self._schedule.failures.items() if count > 1]:
+            found["report"] = f"The report on {', '.join(failing)} keeps failing. The log says why."
+        return {name: sentence for name, sentence in found.items() if sentence}
 
 
 def serve(
@@ -86,23 +105,5 @@ def serve(
     done: Callable[[], bool],
     on_report: Callable[[str], None],
 ) -> None:
-    """Record, paper-trade and report until `done`. The caller holds the home and has enrolled the plans."""
-    home, config = space.home, space.config
-    with ExitStack() as running:
-        processes: list[KeptAlive] = []
-        # They stop in reverse, so that paper reads the last event.
-        for role in (roles.dashboard, roles.paper, roles.recorder):
-            processes.append(process := KeptAlive(role, home, config, clock))
-            running.callback(process.stop)
-        schedule = ReportSchedule(
-            [(plan.name, plan.config) for plan in plans],
-            clock.speed,
-            lambda study: Child(roles.report, home, config, study),
-            on_report,
-        )
-        schedule.start()
-        running.callback(schedule.stop)
-        while not done():
-            for process in processes:
-                process.tend()
-            time.sleep(0.1)
+    """For a caller that holds the home and has enrolled the plans."""
+    Supervisor(space, plans, clock, on_report).serve(done)

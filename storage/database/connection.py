@@ -36,12 +36,16 @@ class Database:
             url = _postgres_url(where)
             self.label = url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
             self._engine = _postgres_engine(url)
+        elif not where and home.postgres_mark.exists():  # a new file would pass for a ledger with no trials
+            raise UserError(f"{home.root} keeps its ledger in PostgreSQL. Set PAPERGATE_DATABASE_URL.")
         else:
             self.file = Path(where or home.database)
             self.label = str(self.file)
             self._engine = _sqlite_engine(self.file)
         try:
             self._migrate()
+            if not self.file:
+                self._mark_home()
         except BaseException:
             self.close()
             raise
@@ -123,6 +127,16 @@ class Database:
     def _unavailable(self, cause: object) -> DatabaseUnavailable:
         cure = "Check free disk space and permissions" if self.file else "Check the server and its URL"
         return DatabaseUnavailable(f"{self.label}: {self._told(cause)}. {cure}, then try again.")
+
+    def _mark_home(self) -> None:
+        if self.home.database.exists():
+            raise UserError(
+                f"{self.home.root} keeps its ledger in {self.home.database.name}. Unset "
+                "PAPERGATE_DATABASE_URL, or move it with `papergate backup` and `papergate restore`."
+            )
+        if not self.home.postgres_mark.exists():
+            self.home.root.mkdir(parents=True, exist_ok=True)
+            self.home.postgres_mark.write_text("This home's ledger and log are in PostgreSQL.\n")
 
     def _migrate(self) -> None:
         with self.read() as connection:

@@ -15,6 +15,7 @@ from ...engine.series import Series
 from ..home import Home
 from . import catalog, journal, segments
 from .catalog import WindowInfo
+from .census import Census, take_census
 from .files import make_folder, write_whole
 from .segments import DAY_S, FOREVER, SLOT_S, Segment
 from .tail import Tail
@@ -90,6 +91,15 @@ class Recordings:
         found = catalog.windows_of(self.home, since_s - _LISTED_AHEAD_S, until_s + DAY_S)
         return [info for info in found if since_s <= info.start_s < until_s]
 
+    def census(self) -> Census:
+        return take_census(self.home)
+
+    def newest(self) -> WindowInfo | None:
+        """The last window that was recorded, going by the last days that hold anything."""
+        days_s = [folder.first_s for folder in segments.folders(self.home) if not folder.imported]
+        found = catalog.windows_of(self.home, min(days_s[-2:], default=0), FOREVER, imported=False)
+        return found[-1] if found else None
+
     def span(self) -> tuple[int, int] | None:
         """Bounds in seconds on all that was received, right to within a day, from names alone."""
         spans = [(file.slot_s, file.slot_s + SLOT_S) for file in segments.journal_files(self.home)]
@@ -140,6 +150,10 @@ class Recordings:
                 shutil.copyfile(segment.path, target.recordings / segment.folder.name / segment.name)
             if progress:
                 progress(done, len(parts))
+        # Without these, the copy would read every file before it could record.
+        for folder in segments.folders(target):
+            index = catalog.index_of(self.home, self.home.recordings / folder.path.name)
+            catalog.save_index(target, folder.path, index)
 
 
 def _among(starts_s: npt.NDArray[np.integer], sealed: Set[int]) -> npt.NDArray[np.bool_]:
