@@ -144,7 +144,7 @@ class MarketParser:
     def _change(self, message: Changes, recv_ms: int, out: EventBuffer) -> None:
         levels, venue_ms = self.levels, message.timestamp
         edits: list[Edit] = []
-        stated, stated_up = None, False
+        stated, stated_up, is_overtaken = None, False, False
         for change in message.price_changes:
             token = self._tokens.get(change.asset_id)
             if token is None:
@@ -154,6 +154,7 @@ class MarketParser:
             slot = price if (change.side == "BUY") is token.is_up else price + ASKS
             if change.epoch and self._check_sequence:
                 in_turn = token.sequence.change(change.epoch, change.seq, slot, recv_ms)
+                is_overtaken = token.sequence.was_overtaken  # then its best prices are out of date
                 if token.sequence.missing and not self._awaiting:
                     self._awaiting, self._whole_until_ms = True, levels.newest_ms
                 if not in_turn and venue_ms <= levels.newest_ms:
@@ -170,7 +171,7 @@ class MarketParser:
             raise SequenceBroken("the venue's time ran backwards")
         best_bid = TICKS_OF[stated.best_bid] if stated.best_bid else 0 if stated.best_bid == "" else None
         best_ask = TICKS_OF[stated.best_ask] if stated.best_ask else TICKS if stated.best_ask == "" else None
-        if best_bid is not None and best_ask is not None:
+        if best_bid is not None and best_ask is not None and not is_overtaken:
             if not stated_up:
                 best_bid, best_ask = TICKS - best_ask, TICKS - best_bid
             if best_bid < levels.top_bid or best_ask > levels.top_ask:
@@ -218,7 +219,8 @@ class MarketParser:
             self.known, self.opened_ms, self._known_at_ms = True, venue_ms, recv_ms
             self.write_book(recv_ms, out)
         elif not self._sampled:
-            if is_new and not edits:  # restating a level tells the engine that the book is not stale
+            # Restating a level tells the engine that the book is not stale.
+            if is_new and not edits and venue_ms == levels.newest_ms:
                 edits = [next(iter(levels.sizes.items()), (1, 0))]
             self.write_edits(edits, venue_ms, recv_ms, out)
         elif is_new or edits:

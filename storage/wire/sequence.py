@@ -24,10 +24,11 @@ def _number(seq: Seq) -> int:
 
 
 class Sequence:
-    __slots__ = ("_epoch", "_last", "_slot_seqs", "missing")
+    __slots__ = ("_epoch", "_last", "_slot_seqs", "missing", "was_overtaken")
 
     def __init__(self) -> None:
         self.missing: dict[int, int] = {}  # number -> when it was first missed, oldest first
+        self.was_overtaken = False  # of the latest change
         self._epoch = ""
         self._last = 0
         self._slot_seqs: dict[int, int] = {}
@@ -49,6 +50,7 @@ class Sequence:
             if number - self._last + len(self.missing) > MAX_MISSING:
                 raise SequenceBroken(f"the sequence jumped from {self._last} to {number}")
             self.missing.update(dict.fromkeys(range(self._last + 1, number), recv_ms))
+        self.was_overtaken = number < self._last
         if number > self._last:
             self._last = number
         else:

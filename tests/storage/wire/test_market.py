@@ -153,6 +153,12 @@ def test_numbers_order_the_changes_of_one_millisecond():
     assert final_book(parse([*sequenced(), second, first, late_snapshot])) == {(Side.BID, 500): 2 * M}
 
 
+def test_an_overtaken_change_does_not_prune_by_its_old_best_prices():
+    first = change(5, "BUY", 0.4, 1, best=(0.5, 1), epoch="e", seq=11)
+    second = change(5, "BUY", 0.55, 2, best=(0.55, 1), epoch="e", seq=12)
+    assert (Side.BID, 550) in final_book(parse([*sequenced(), second, first]))
+
+
 def test_a_new_epoch_is_a_gap_until_its_snapshot():
     frames = [*sequenced(11), change(20, "BUY", 0.4, 1, epoch="f", seq=1), book(21, epoch="f", seq=1)]
     assert kinds(parse(frames))[-2:] == ["GAP", "CLEAR"]
