@@ -89,3 +89,14 @@ def test_a_browser_given_the_token_keeps_its_pages_fresh(browser, own_home, monk
         expect(page.locator(".pulse")).to_contain_text("Feeds healthy")
         site.now_ms += 60_000
         expect(page.locator(".pulse")).to_contain_text("The recorder has stopped")
+
+
+def test_the_outage_page_comes_back_by_itself(page, own_home):
+    away = own_home.database.rename(own_home.root / "away.db")
+    own_home.database.mkdir()
+    with serving(own_home) as site:
+        page.goto(site.url + "/ledger")
+        expect(page.locator("main")).to_contain_text("The database does not answer")
+        own_home.database.rmdir()
+        away.rename(own_home.database)
+        expect(page.locator("h1")).to_have_text("The ledger of trials")
