@@ -15,6 +15,8 @@ from .timeline import Timeline
 
 # A level can shrink before the print of the trade that shrank it arrives. Counting both would skip the queue.
 _PRINT_LAG_MS: Final = 1_000
+# A print is stamped after its match: by 17 to 28 ms on the real socket of 21 April 2026.
+_PRINT_STAMP_MS: Final = 30
 
 
 class SimulatedBroker(Broker):
@@ -62,7 +64,7 @@ class SimulatedBroker(Broker):
             timeline.late(row)
         if why & kernel.TRADE and book[kernel.BROKER_TRADES] and book.known and size > 0:
             # At the same instant a trade beats a cancel, and comes too early for a new order.
-            timeline.add(venue_ms, timeline.exchange.trade, side, price, size, rank=0)
+            timeline.add(venue_ms - _PRINT_STAMP_MS, timeline.exchange.trade, side, price, size, rank=0)
         if why & kernel.THROUGH:
             _plan_overruns(timeline, 1 - side, price)
         if why & kernel.SNAPSHOT:

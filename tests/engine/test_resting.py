@@ -73,7 +73,7 @@ def test_own_orders_share_a_trade_and_variants_do_not():
     assert [order.filled / 1e6 for order in log.orders] == [10, 2, 10, 2]
 
 
-@pytest.mark.parametrize(("trade_s", "lag_s", "expected"), [(20.2, 0, 10), (20.29, 0.08, 10), (20.31, 0, 0)])
+@pytest.mark.parametrize(("trade_s", "lag_s", "expected"), [(20.2, 0, 10), (20.29, 0.08, 10), (20.34, 0, 0)])
 def test_it_can_fill_while_its_cancel_travels(trade_s, lag_s, expected):
     tape = plain_tape().level(20.32, BID, 0.5, 5).trade(trade_s, BID, 0.57, 50, lag_s)
     assert filled(tape, {10: bid, 20: lambda w: w.cancel(w.orders[0])}) == expected
@@ -130,3 +130,10 @@ def test_a_remainder_that_rests_after_the_close_is_cancelled_again():
         micro(30),
         True,
     )
+
+
+@pytest.mark.parametrize(("stamped_s", "expected"), [(10.32, 0), (10.34, 10), (20.32, 10), (20.34, 0)])
+def test_a_print_counts_from_its_match_and_not_from_its_later_stamp(stamped_s, expected):
+    steps = {10: lambda w: w.buy("up", shares=10, limit=0.59, post_only=True), 20: lambda w: w.cancel_all()}
+    log = run(plain_tape().trade(stamped_s, BID, 0.58, 50), steps)
+    assert log.orders[0].filled == micro(expected)
