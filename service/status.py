@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 from ..storage.database import DatabaseUnavailable, ForwardLog, Verdicts
 from ..storage.home import Home
 from .collectors.health import Health
+from .live.halts import read_halt
 from .paper.state import PaperState
 from .vitals import database_problem, files_set_aside, read_condition
 from .workspace import Workspace
@@ -38,6 +39,7 @@ class Status(msgspec.Struct, kw_only=True):
     trials: int | None = 0
     studies: list[StudyStatus] = []
     set_aside: list[str] = []
+    halt: str | None = None  # why live trading is halted
     problems: list[str] = []
     free_bytes: int | None = None  # this and the next two are only of a running service
     recorder: Health | None = None
@@ -57,6 +59,7 @@ def is_running(home: Home) -> bool:
 def read_status(space: Workspace) -> Status:
     home = space.home
     status = Status(home=str(home.root), synthetic=space.is_demo, running=is_running(home))
+    status.halt = read_halt(home)
     if not any(path.exists() for path in (home.database, home.postgres_mark, home.journal, home.recordings)):
         return status
     if status.running:

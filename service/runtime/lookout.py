@@ -107,7 +107,8 @@ class Lookout:
             self._follow(subject, present.get(subject, ""), now_s)
         self._tell_unparsed(now, int(now_s // DAY_S))
         if new := [name for name in now.set_aside if not self._outbox.told(f"set aside {name}")]:
-            body = f"{now.notices['set_aside']} They lie in {self._space.home.set_aside}. Check the disk."
+            names = ", ".join(new[:10])
+            body = f"Damaged, and kept in {self._space.home.set_aside}: {names}. What was lost is now a gap."
             self._outbox.note({f"set aside {name}": "yes" for name in new}, "A file was set aside", body)
         self._outbox.save()
 

@@ -18,6 +18,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
+import pytest
 
 from papergate.engine.events import Events, Kind
 from papergate.engine.notes import Gap
@@ -228,8 +229,6 @@ def small_disk(folder, megabytes):
     folder.mkdir()
     mount = ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs", folder]
     if sys.platform != "linux" or subprocess.run(mount, capture_output=True).returncode:
-        import pytest
-
         pytest.skip("needs the right to mount a tmpfs")
     try:
         yield folder
