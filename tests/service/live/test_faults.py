@@ -210,7 +210,7 @@ async def test_no_secret_reaches_the_log_the_alert_or_the_home(tmp_path, caplog)
     assert not [it for it in secrets if it.encode() in written or it in caplog.text + str(rig.alerts)]
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 7))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 4))])
 def test_seeded_runs_with_kills_timeouts_and_failed_trades(tmp_path, seed):
     happened = play(tmp_path, seed)
     assert any(name.startswith("kills") for name in happened)

@@ -18,8 +18,8 @@ from support.live import rigged
 from support.recorder import NO_KEYS
 from support.sandbox import START_S, in_virtual_time
 
-HISTORY = 120
-EDGE_ENDS_S = START_S + (HISTORY + 5) * 300
+FIRST, LIVE, EDGE_ENDS = -50, 123, 125  # windows, counted from START_S
+EDGE_ENDS_S = START_S + EDGE_ENDS * 300
 CHEAP_FAVOURITE = """
 from papergate import Strategy
 
@@ -34,10 +34,12 @@ class Trial(Strategy):
 @pytest.mark.slow
 @in_virtual_time
 async def test_the_whole_road(tmp_path):
-    # With this seed the fair market soon brings losses. It usually takes a hundred windows or more.
+    # With this seed the loss of the edge shows in about 50 windows, which is early.
     market = SyntheticMarket(623, density=0, edge=0.9, edge_until_s=EDGE_ENDS_S, spot_step_s=10)
     terms = "gate = { min_days = 0.3, false_revocation_days = 30 }"
-    async with rigged(tmp_path, market, code=CHEAP_FAVOURITE, terms=terms, gated=True, second=-60) as rig:
+    async with rigged(
+        tmp_path, market, code=CHEAP_FAVOURITE, terms=terms, gated=True, second=FIRST * 300 - 60
+    ) as rig:
         space, stop = rig.space, asyncio.Event()
 
         def open_lock():
@@ -51,7 +53,7 @@ async def test_the_whole_road(tmp_path):
             recording = asyncio.create_task(
                 record(space.home, space.series, config.endpoints, rig.clock, config.feeds, stop, NO_KEYS)
             )
-            await rig.until(470)
+            await rig.until(FIRST * 300 + 470)
             stop.set()
             await recording
             paper_trade()
@@ -60,14 +62,16 @@ async def test_the_whole_road(tmp_path):
                 open_lock()
 
             with JournalWriter(space.home) as journal:
-                for events in market.stream(START_S + 600, HISTORY):  # hours that would only take time
+                for events in market.stream(
+                    START_S + (FIRST + 2) * 300, LIVE - FIRST - 3
+                ):  # more of the same
                     journal.append(events)
-                await rig.until((HISTORY + 3) * 300 - 130)
-                feeding = asyncio.create_task(rig.record(journal, START_S + (HISTORY + 3) * 300))
+                await rig.until(LIVE * 300 - 130)
+                feeding = asyncio.create_task(rig.record(journal, START_S + LIVE * 300))
                 paper_trade()
                 rig.start(permit=open_lock())
                 while not rig.trading.done():
-                    assert rig.bench.second < (HISTORY + 60) * 300, "it never stopped"
+                    assert rig.bench.second < (EDGE_ENDS + 100) * 300, "it never stopped"
                     await asyncio.wait([rig.trading], timeout=150)
                     paper_trade()
                 feeding.cancel()
@@ -83,4 +87,3 @@ async def test_the_whole_road(tmp_path):
         report = space.report("trial")
         assert report.panel("live_profit").available
         assert "Does live trading match paper?" in Path(report.html).read_text(encoding="utf-8")
-        print(rig.bench.second / 300 - HISTORY, report.html, rig.alerts)
