@@ -70,8 +70,8 @@ async def check_region(permit: Permit, clock: Clock) -> None:
         raise UserError(f"cannot learn whether this region may trade ({error}). Try again.") from None
     if region.blocked:
         raise UserError(
-            f"Polymarket does not allow trading from this region ({region.country[:40]}), and its terms forbid "
-            "getting round that. Paper trading still works."
+            f"Polymarket does not allow trading from this region ({region.country[:40]}), and its terms "
+            "forbid getting round that. Paper trading still works."
         )
 
 

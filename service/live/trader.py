@@ -55,8 +55,8 @@ class LiveTrader:
             raise UserError(f"wallet {earlier} has open orders or winnings. Use its keys once more.")
         if not self._client.can_redeem:
             raise UserError(
-                "this wallet redeems its winnings through Polymarket's relayer. Set PAPERGATE_RELAYER_KEY and "
-                "PAPERGATE_RELAYER_ADDRESS."
+                "this wallet redeems its winnings through Polymarket's relayer. Set PAPERGATE_RELAYER_KEY "
+                "and PAPERGATE_RELAYER_ADDRESS."
             )
         try:
             cash = await self._client.cash()

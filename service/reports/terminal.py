@@ -16,7 +16,18 @@ from .wording import counted, show
 _VERDICT_STYLES = {"GO": "green", "NOT_YET": "yellow", "NO_GO": "red"}
 _STATE_STYLES = {"pass": "green", "fail": "red", "waiting": "yellow"}
 # The page has the rest. Tables are printed only where they must be checked before the verdict is believed.
-_PRINTED = ("audit", "fan", "serial", "overlap", "fills", "fees", "latency")
+_PRINTED = (
+    "live_profit",
+    "live_fills",
+    "live_latency",
+    "audit",
+    "fan",
+    "serial",
+    "overlap",
+    "fills",
+    "fees",
+    "latency",
+)
 _PRINTED_TABLES = ("columns", "audit")
 
 
@@ -55,20 +66,21 @@ def print_report(report: model.Report, console: Console) -> None:
 
 
 def _summary(report: model.Report) -> list[str]:
-    together = "As logged" if report.kind == "log" else "All variants together"
+    result = f"All variants together: {show(report.pnl_usd, 'usd')}."
+    if report.kind == "log":
+        result = f"As logged: {show(report.pnl_usd, 'usd')}. Audited: {show(report.audited_pnl_usd, 'usd')}."
     lines = [
         f"{counted(report.windows, 'window')}, {counted(report.variants, 'variant')}, "
-        f"{counted(report.trials, 'trial')}. {together}: {show(report.pnl_usd, 'usd')}."
+        f"{counted(report.trials, 'trial')}. {result}"
     ]
     if report.variant:
         known_as = "" if report.variant == report.variant_name else f" ({report.variant})"
         lines.append(f"Leader: {report.variant_name}{known_as}, {show(report.variant_pnl_usd, 'usd')}.")
-    if report.pbo is not None or report.dsr is not None:
-        lines.append(
-            f"PBO {show(report.pbo, 'share')}. Deflated Sharpe {show(report.dsr_adjusted, 'chance')} "
-            f"(textbook {show(report.dsr, 'chance')})."
-        )
-    return lines
+    figures = [] if report.pbo is None else [f"Chance of overfitting (PBO): {show(report.pbo, 'share')}."]
+    if report.dsr_adjusted is not None:
+        textbook = "" if report.dsr is None else f" (textbook {show(report.dsr, 'chance')})"
+        figures.append(f"Deflated Sharpe: {show(report.dsr_adjusted, 'chance')}{textbook}.")
+    return [*lines, " ".join(figures)] if figures else lines
 
 
 def _pairs(rows: Iterable[tuple[Text, str]]) -> Padding:

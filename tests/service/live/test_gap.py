@@ -14,6 +14,7 @@ from papergate.service.reports.forward import forward_report
 from papergate.storage.database import Database, Dispatch, ForwardLog, Ledger
 from papergate.storage.home import Home
 from support import logs, reports
+from support.dashboard import serving
 from support.live import rigged, scripted
 from support.sandbox import in_virtual_time
 
@@ -118,6 +119,8 @@ def test_the_report_gives_the_gap_and_what_the_gate_says_at_the_measured_latency
             ForwardLog(db).commit(run, 0, log, dispatches=[sent])
             report = forward_report(home, db, "late", series=reports.SERIES, now_ms=now_ms)
             assert words in report.panel("live_latency").sentence
+    with serving(home, now_ms) as site:
+        assert "Order by order" in site.client.get(f"{site.url}/studies/late").text
     assert report.verdict == "GO"
     assert report.sections[0].introduction.startswith("Live trading is halted. By hand.")
     assert "1.00¢ a share worse" in report.panel("live_fills").sentence
