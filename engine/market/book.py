@@ -11,6 +11,9 @@ from . import kernel
 from .kernel import NEVER, Ints
 
 STALE_MS: Final = 5_000  # a live book changes hundreds of times a second
+# Without times of their own, frozen quotes show only as a lively source that has stopped changing.
+_FROZEN_MS: Final = 15_000
+_LIVELY_CHANGES: Final = 20  # within one window
 _FREE: Final = -1
 
 
@@ -34,7 +37,9 @@ class Shelf:
             self.planes = np.pad(self.planes, ((0, more), (0, 0), (0, 0), (0, 0)))
         slot = self.heads[:, kernel.WINDOW].tolist().index(_FREE)
         head = self.heads[slot]
+        lively = self.heads[:, kernel.CHANGES].max() >= _LIVELY_CHANGES
         head[:] = 0
+        head[kernel.CHANGES] = _LIVELY_CHANGES * lively  # an outage can freeze a window from its start
         head[kernel.WINDOW], head[kernel.TICK] = rules.start_s, rules.tick
         head[kernel.ASK] = head[kernel.OWN_ASK] = TICKS
         head[kernel.KNOWN_MS] = head[kernel.WAKE_MS] = NEVER
@@ -85,6 +90,9 @@ class Book:
         """Known, fresh and not crossed."""
         bid, ask, _, _, known_ms, clock_ms = self._shelf.heads[self.slot, : kernel.RECEIVED_MS].tolist()
         return known_ms != NEVER and bid < ask and now_ms - clock_ms <= STALE_MS
+
+    def frozen(self, now_ms: int) -> bool:
+        return self[kernel.CHANGES] >= _LIVELY_CHANGES and now_ms - self[kernel.CHANGED_MS] > _FROZEN_MS
 
     def take_lows(self) -> Ints:
         """The least size to which each level was set since the last call."""

@@ -14,9 +14,6 @@ from .matching import Moment
 REORDER_MS: Final = 100  # a fifth of real book changes arrive out of order, by up to 89 ms
 LAG_MS: Final = 15_000  # the feed has been seen to lag by 12 s
 SNAPSHOT_WITHIN_MS: Final = 2_000
-# Without times of their own, frozen quotes show only as a lively book that has stopped changing.
-_FROZEN_MS: Final = 30_000
-_LIVELY_CHANGES: Final = 20
 
 Step = Callable[..., None]
 
@@ -64,11 +61,7 @@ class Timeline:
     def snapshot(self, now_ms: int) -> None:
         """A sampled book has been replaced. A quote dated before an order's arrival is no use to it."""
         book, taken_ms = self.book, self.book[kernel.CLOCK_MS]
-        frozen = (
-            taken_ms == now_ms
-            and book[kernel.CHANGES] >= _LIVELY_CHANGES
-            and now_ms - book[kernel.CHANGED_MS] > _FROZEN_MS
-        )
+        frozen = taken_ms == now_ms and book.frozen(now_ms)
         while self._unreached and self._unreached[0] <= taken_ms:
             time_ms = heappop(self._unreached)
             if time_ms not in self._moments:

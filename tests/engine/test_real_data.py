@@ -15,7 +15,7 @@ from papergate.storage.home import Home
 from papergate.storage.importers.importing import import_paths
 from papergate.storage.recordings import Recordings
 from support.needs import shared_path
-from support.real_data import capture_line, market_object
+from support.real_data import capture_line, market_object, ticks_apr
 from support.tapes import run_all, variant
 
 BURST_WINDOW = 1_776_808_200
@@ -92,3 +92,16 @@ def test_orders_meet_the_book_of_their_venue_time_in_a_disordered_real_burst(tmp
 def test_late_orders_on_the_july_quotes_fill_about_as_often_as_real_ones(tmp_path):
     counts = endings(july_events(shared_path("data"), tmp_path), margin=0.02)
     assert counts["filled"] / counts.total() == pytest.approx(0.62, abs=0.1)
+
+
+@pytest.mark.slow
+def test_quotes_frozen_through_a_real_outage_sell_no_known_winner(tmp_path):
+    """For 45 minutes of 16 April 2026 the quotes stood near 50 cents while the spot price moved on."""
+    day = ticks_apr(shared_path("data/ticks-apr"), tmp_path / "day", days=["2026-04-16"])
+    import_paths(home := Home(tmp_path / "home"), Series(), [day])
+    recordings, outage = Recordings(home, Series()), range(1776353100, 1776355800, 300)
+    slots = [slot for slot in recordings.slots() if outage.start - 3600 <= slot.start_s <= outage.stop]
+    events = Events.concat([recordings.read(slot) for slot in slots])
+    log = run_all(events, [variant({240: lambda w: w.buy("up", usd=5, limit=0.99)})])
+    assert [order.reason for order in log.orders if order.window in outage] == ["stale"] * 9
+    assert any(order.filled for order in log.orders)

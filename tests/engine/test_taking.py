@@ -6,7 +6,7 @@ from papergate import Strategy
 from papergate.engine.events import Feed
 from papergate.engine.notes import Fee
 from papergate.engine.strategies import SpotLag
-from support.tapes import ASK, BID, Tape, micro, plain_tape, run, run_all, variant
+from support.tapes import ASK, BID, START, Tape, micro, plain_tape, run, run_all, stream, variant
 
 
 def buy(usd=10, limit=0.60, **terms):
@@ -214,4 +214,15 @@ def test_lively_quotes_that_freeze_are_stale():
     tape = Tape(sampled=True)
     for second in range(100):
         tape.book(second, {0.5: min(second, 40) + 1}, {0.60: 99})
-    assert endings(run(tape, {50: buy(), 90: buy()})) == [("filled", ""), ("missed", "stale")]
+    assert endings(run(tape, {50: buy(), 60: buy()})) == [("filled", ""), ("missed", "stale")]
+
+
+@pytest.mark.parametrize(("changes", "ending"), [(40, ("missed", "stale")), (5, ("filled", ""))])
+def test_after_a_lively_window_even_quotes_that_never_moved_are_stale(changes, ending):
+    tapes = [Tape(START + 300 * at, sampled=True) for at in range(7)]
+    for tape in tapes:
+        for second in range(60):
+            tape.book(second, {0.5: 1 + min(second, changes) * (tape is tapes[0])}, {0.60: 99})
+    log = run_all(stream(*tapes), [variant({10: buy(), 20: buy()}, max_loss_usd=99)])
+    assert endings(log)[3::2] == [ending] * 6
+    assert [order.filled > 0 for order in log.orders[::2]] == [True] * 7
