@@ -73,7 +73,7 @@ def _save(engine: Engine, specs: Sequence[Spec]) -> bytes:
     pickler: Any = cloudpickle
     try:
         return pickler.dumps(engine)
-    except (pickle.PicklingError, TypeError) as error:
+    except Exception as error:
         raise UserError(
             f"{specs[0].code.reference} keeps something on self that cannot be saved: {error}. "
             "Keep files, locks and generators out of a strategy's state."

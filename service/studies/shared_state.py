@@ -43,7 +43,8 @@ def _content(value: Any, package: str) -> object:
     """Nothing for a library's own object, which may change by merely being read."""
     origin = value.__class__.__module__.partition(".")[0]
     if origin == package and hasattr(value, "__dict__"):
-        return tuple(_content(part, "") for part in vars(value).values())
+        parts: dict[str, Any] = value.__dict__
+        return tuple(_content(part, "") for part in parts.values())
     if isinstance(value, np.ndarray):
         return value.tobytes()
     if type(value) is Random:
