@@ -74,6 +74,10 @@ def check(
     max_loss: Annotated[
         float | None, typer.Option(ge=0.01, metavar="USD", help="The most that one window could have lost.")
     ] = None,
+    outcomes: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The venue's results, to audit the log against."),
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Default: in the home's reports.")
     ] = None,
@@ -85,7 +89,7 @@ def check(
     from ...engine.events import Authority
     from ...engine.units import MICRO
     from ...storage.importers.columns import parse_renames
-    from ...storage.importers.trade_logs import read_trade_logs
+    from ...storage.importers.trade_logs import read_outcomes, read_trade_logs
     from ..reports.tradelog import log_report
 
     space, now_ms = workspace(home), time.time_ns() // 1_000_000
@@ -94,9 +98,13 @@ def check(
         for info in space.recordings.catalog()
         if info.payout and info.payout.authority == Authority.OFFICIAL and info.rules.origin != "sandbox"
     }
+    if outcomes:
+        official = read_outcomes(outcomes, space.series) | official
     log = read_trade_logs(logs, space.series, parse_renames(renames or []), official)
     out = (out or space.home.reports / ".checks" / f"check-{now_ms}").resolve().with_suffix(".html")
-    emit_report(log_report(log, out=out, now_ms=now_ms, trials=trials, max_loss_usd=max_loss), as_json)
+    window_s = space.series.duration_s
+    found = log_report(log, out=out, now_ms=now_ms, trials=trials, max_loss_usd=max_loss, window_s=window_s)
+    emit_report(found, as_json)
 
 
 @app.command()

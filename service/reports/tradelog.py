@@ -47,7 +47,6 @@ def log_report(
         raise UserError(
             f"{beside} would be overwritten by the report's figures. Give the report another name."
         )
-    bounds = np.where(log.max_loss > 0, log.max_loss, 1.0)
     sample = Sample(
         windows=log.windows,
         window_s=window_s,
@@ -55,7 +54,7 @@ def log_report(
         sums=BlockSums.of(log.pnl),
         ids=log.variants,
         names=log.variants,
-        max_loss=bounds if max_loss_usd is None else np.full(len(bounds), max_loss_usd),
+        max_loss=log.max_loss if max_loss_usd is None else np.full(len(log.variants), max_loss_usd),
         trials=len(log.variants) + trials,
         grid=None,
         labels=_labels(log),
@@ -127,6 +126,11 @@ def _caveats(log: TradeLog, sample: Sample, declared: int, *, bounded: bool) -> 
             f"The log says {show(log.logged_pnl_usd, 'usd')} and the audit {show(log.pnl_usd, 'usd')}. The "
             "verdict and the charts use the audited result.",
         ),
+        "outsized": (
+            "outsized_wins" in kinds,
+            "One win carries the log",
+            "Its outcome could not be checked. The audit says where it is.",
+        ),
         "claimed": (
             "unchecked_outcomes" in kinds,
             "Claimed outcomes",
@@ -135,8 +139,9 @@ def _caveats(log: TradeLog, sample: Sample, declared: int, *, bounded: bool) -> 
         "unbounded": (
             not bounded,
             "Stakes unknown",
-            "The log does not say how much a window could lose, so the largest result seen stands in. That "
-            "can flatter the evidence: give the real limit with --max-loss.",
+            "The log does not say how much a window could lose, so the largest result seen stands in or, "
+            "for a variant with under five losses, the stake of a 99-cent favourite. Give the real limit "
+            "with --max-loss.",
         ),
         "undeclared": (
             not declared,

@@ -21,7 +21,7 @@ def _spell(value: float, unit: Unit) -> str:
     match unit:
         case "usd":
             digits = 0 if abs(value) >= 1000 else 3 if 0 < abs(value) < 0.1 else 2
-            return f"{'-' if value < 0 else ''}${abs(value):,.{digits}f}"
+            return f"{'-' if value < 0 else ''}${round(abs(value), 6):,.{digits}f}"
         case "cents":
             return f"{value:+.2f}¢" if value else "0¢"
         case "share":
@@ -30,7 +30,7 @@ def _spell(value: float, unit: Unit) -> str:
                 return "<0.1%" if value < 0.5 else ">99.9%"
             return f"{value:.1%}" if 0 < value < 0.1 or 0.9 < value < 1 else f"{value:.0%}"
         case "chance":
-            return "<0.001" if value < 0.001 else ">0.999" if 0.999 < value < 1 else f"{value:.3f}"
+            return "<0.001" if value < 0.001 else ">0.999" if value > 0.999 else f"{value:.3f}"
         case "sharpe":
             return f"{value:+.3f}" if abs(value) >= 0.01 else f"{value:+.4f}" if round(value, 4) else "0"
         case "number":

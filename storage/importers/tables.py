@@ -21,6 +21,7 @@ from .files import form_of, numbered_lines, open_bytes, open_text, reading
 PIECE_ROWS: Final = 200_000
 MAX_JSON_CHARS: Final = 1_000_000_000
 GROUP: Final = "json group"  # a column added to tell a document's lists apart
+_SPREADSHEET_ERROR: Final = r"#N/A|#[A-Z/0]+[!?]"  # a broken cell in a real row, not a comment
 _HEADER_LINES: Final = 50
 _OPEN_LISTS: Final = ("active", "open", "pending", "opentrades", "openpositions")
 
@@ -93,7 +94,8 @@ def _delimited(path: Path, known: Set[str]) -> Iterator[Table]:
                 frame.index += header_line + 1
                 if not pd.api.types.is_numeric_dtype(frame[0]):  # comments, and headers of joined files
                     first = frame[0].astype("string[pyarrow]").fillna("").str.strip()
-                    frame = frame[~(first.str.match("#|```") | ((first == names[0]) & (first != "")))]
+                    is_comment = first.str.match("#|```") & ~first.str.fullmatch(_SPREADSHEET_ERROR)
+                    frame = frame[~(is_comment | ((first == names[0]) & (first != "")))]
                 for line in frame.index[frame.iloc[:, -1].notna()]:
                     raise _too_many_cells(path, line)
                 yield Table(path, frame.iloc[:, :-1].set_axis(names, axis=1), "line")

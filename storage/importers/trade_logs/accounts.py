@@ -94,6 +94,7 @@ def read_account(sheet: Sheet, official: Mapping[int, float], findings: Findings
     side = ratio(total(shares, buy & (up == 1)), bought)
     side = np.where((side % 1 == 0) & (total(split, split) == 0), side, np.nan)
     won = first_known(paid(side, truth), np.round(ratio(proceeds, bought), 1) + 0 * side)
+    end_ms = sheet.ends_ms()[firsts]
     return Entries(
         names=sheet.names,
         variant=sheet.variant[firsts],
@@ -108,5 +109,5 @@ def read_account(sheet: Sheet, official: Mapping[int, float], findings: Findings
         logged_pnl=logged,
         pnl=pnl,
         entry_ms=extreme(times_ms, buy | split, np.fmin),
-        exit_ms=np.where(held, np.nan, extreme(times_ms, sell | merge, np.fmax)),
+        exit_ms=np.where(held, end_ms, np.fmin(extreme(times_ms, sell | merge, np.fmax), end_ms)),
     )

@@ -12,6 +12,10 @@ from .result import Finding, FindingKind
 _EXAMPLES: Final = 5
 _WORDS: Final[dict[FindingKind, str]] = {
     "repeated_settlements": "Settlements that repeat an earlier line: {count}. Each is counted once.",
+    "possible_repeats": (
+        "Rows that repeat an earlier line, with no time or id to tell two trades from one settlement logged "
+        "twice: {count}. They lose in sum, so they stay in. Add an entry time or an id to settle it."
+    ),
     "incomplete_positions": (
         "Positions that were sold or redeemed, but whose purchase is not all in the log: {count}. "
         "They are left out."
@@ -30,14 +34,23 @@ _WORDS: Final[dict[FindingKind, str]] = {
         "where that is held, and otherwise at its worst."
     ),
     "other_markets": "Rows about other markets: {count}. They are left out.",
+    "outsized_wins": (
+        "Unverified wins that are larger than all other results of their file together: {count}. "
+        "They stay in, but check them on the venue first: a false win often looks like this."
+    ),
     "unchecked_outcomes": (
-        "Trades whose outcome rests on the log's word, as no official one is held for their window: {count}."
+        "Trades whose outcome rests on the log's word, as no official one is held for their window: {count}. "
+        "A list of the venue's results can be given with --outcomes."
     ),
     "unchecked_profit": (
         "Results that cannot be checked, since the log gives no price and size for them: {count}. "
         "Whether they include fees is unknown, and so is the most that they could have lost."
     ),
 }
+
+
+def _dollars(usd: float) -> str:
+    return f"{round(usd, 6):+,.2f}"
 
 
 class Findings:
@@ -59,7 +72,8 @@ class Findings:
         self.note(kind, len(rows))
         self._changes_usd[kind] += float((after - before).sum())
         for at in np.argsort(-np.abs(after - before), kind="stable")[:_EXAMPLES].tolist():
-            text = f"{place(int(rows[at]))}: {before[at]:+,.2f} becomes {after[at]:+,.2f}"
+            was, now = _dollars(before[at]), _dollars(after[at])
+            text = f"{place(int(rows[at]))}: {was}" + ("" if now == was else f" becomes {now}")
             self._examples[kind].append((abs(float(after[at] - before[at])), text))
         return corrected
 
@@ -72,7 +86,8 @@ class Findings:
                 message, change_usd = words.format(count=f"{count:,}"), self._changes_usd[kind]
                 before_usd, total_usd = total_usd, total_usd + change_usd
                 if abs(change_usd) >= 0.005:
-                    message += f" That takes the result from {before_usd:+,.2f} to {total_usd:+,.2f} dollars."
+                    was, now = _dollars(before_usd), _dollars(total_usd)
+                    message += f" That takes the result from {was} to {now} dollars."
                 largest = sorted(self._examples[kind], key=lambda example: -example[0])[:_EXAMPLES]
                 findings.append(Finding(kind, count, message, change_usd, tuple(text for _, text in largest)))
         return tuple(findings)

@@ -1,35 +1,33 @@
 """From the files that a user names to one audited log."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Final
 
 import numpy as np
 
 from ....engine.errors import UserError
 from ....engine.series import Series
 from .. import windows
-from ..cells import Flags, Floats, Table
+from ..cells import Flags, Table
 from ..columns import key, known_keys, listed
-from ..files import files_under, plain_name
+from ..files import files_under
 from ..tables import read_table
 from .accounts import is_account, read_account
+from .assembly import FileLog, assemble
 from .findings import Findings
-from .result import Ints, Reading, TradeLog, Trades
+from .result import Ints, Reading, TradeLog
 from .roles import ASSETS, NAMES, ROLES, SIDES, recognise
 from .sheet import Entries, Sheet, first_known
 from .trade_rows import read_trade_rows
 
-MAX_CELLS: Final = 120_000_000  # windows times variants: a year of 1,000 variants fits
 _WINDOW_ROLES: Final = ("slug", "title", "window_start", "window_end")
 _TRADE_ROLES: Final = ("action", "side", "outcome", "won", "price", "shares", "cost", "pnl", "return")
-
-
-class _File(NamedTuple):
-    entries: Entries
-    spans: tuple[Ints, Ints] | None  # the variant and window of every row; None where blanks are explicit
-    readings: list[Reading]
+_OTHER_MARKETS: Final = {
+    "slug": re.compile(r"[a-z]-\w+-\w|[a-z]{2}-[a-z]{2}"),
+    "title": re.compile(r"\w\W* \W*\w"),
+}
 
 
 def read_trade_logs(
@@ -45,12 +43,12 @@ def read_trade_logs(
         raise UserError(
             f"{files[0]}: the log has no completed trade. Check the file, or name columns with --map."
         )
-    return _assemble(files, read, series, findings)
+    return assemble(files, read, series, findings)
 
 
 def _read_file(
     path: Path, series: Series, renames: Mapping[str, str], official: Mapping[int, float], findings: Findings
-) -> _File:
+) -> FileLog:
     table = read_table(path, known_keys(NAMES, renames))
     found = recognise(table, renames)
     is_wide = found.keys().isdisjoint(_TRADE_ROLES)
@@ -69,6 +67,7 @@ def _read_file(
             f"{series.duration_s // 60} minutes (5-minute slugs look like {Series().slug(1776038400)}). "
             "Check a log of that series."
         )
+    _refuse_garbled(table, found, ours, series)
     findings.note("other_markets", int(np.count_nonzero(~ours)))
     table = table.where(ours)
     codes, texts = table.texts(found["variant"]) if "variant" in found else (np.zeros(len(table), "i8"), [""])
@@ -81,14 +80,27 @@ def _read_file(
     if is_wide:
         entries = _read_wide(sheet, findings)
         meaning = "a variant's profit in dollars, window by window"
-        return _File(entries, None, [*readings, Reading(path.name, listed(entries.names), "pnl", meaning)])
+        return FileLog(entries, None, [*readings, Reading(path.name, listed(entries.names), "pnl", meaning)])
     sized = len({"price", "shares", "cost", "cash"} & found.keys()) > 1
     if not ({"pnl", "return"} & found.keys() or (sized and {"side", "won"} & found.keys())):
         raise _no_results(table)
     entries = (read_account if is_account(sheet) else read_trade_rows)(sheet, official, findings)
     if len(entries.won) and np.isnan(entries.logged_pnl).all() and np.isnan(entries.won).all():
         raise _no_results(table)
-    return _File(entries, (sheet.variant, sheet.window), readings)
+    return FileLog(entries, (sheet.variant, sheet.window), readings)
+
+
+def _refuse_garbled(table: Table, found: Mapping[str, str], ours: Flags, series: Series) -> None:
+    """A row that is left out may be a loss, so it must name another market beyond doubt."""
+    for role in found.keys() & _OTHER_MARKETS:
+        codes, words = table.words(found[role])
+        own = re.compile(rf"{series.asset}\b.*\b{series.duration}\b|{series.asset}\W*updown\W*\d*$")
+        garbled = [
+            not windows.SLUG.search(word) and bool(own.search(word) or not _OTHER_MARKETS[role].search(word))
+            for word in words
+        ]
+        complaint = "names neither a window nor another market. Correct it, or remove the row."
+        table.refuse(np.array(garbled)[codes] & ~ours, found[role], complaint)
 
 
 def _about_a_market(table: Table, found: Mapping[str, str]) -> Flags:
@@ -181,74 +193,3 @@ def _holds_remarks(table: Table, column: str) -> bool:
     return SIDES.keys().isdisjoint(words) and not any(
         re.fullmatch(r"[\W\d]*\d[\W\d]*(usdc?)?", w) for w in words
     )
-
-
-def _variant_names(files: Sequence[Path], read: Sequence[_File]) -> list[str]:
-    stems = [plain_name(path).stem for path in files]
-    stems = stems if len(set(stems)) == len(stems) else [str(path) for path in files]
-    return [
-        "/".join(filter(None, (stem if len(files) > 1 or not name else "", name)))
-        for stem, file in zip(stems, read, strict=True)
-        for name in file.entries.names
-    ]
-
-
-def _assemble(files: Sequence[Path], read: Sequence[_File], series: Series, findings: Findings) -> TradeLog:
-    def joined(field: str) -> Floats:
-        parts = [getattr(file.entries, field) for file in read]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-    names = _variant_names(files, read)
-    offsets = np.cumsum([0, *(len(file.entries.names) for file in read)])
-    first_s, last_s = np.full(len(names), 2**62), np.zeros(len(names), "i8")
-    for offset, file in zip(offsets, read, strict=False):
-        if file.spans:
-            np.minimum.at(first_s, file.spans[0] + offset, file.spans[1])
-            np.maximum.at(last_s, file.spans[0] + offset, file.spans[1])
-    variant = np.concatenate(
-        [file.entries.variant + offset for offset, file in zip(offsets, read, strict=False)]
-    )
-    window, kept = joined("window").astype("i8"), joined("kept").astype(bool)
-    used = np.flatnonzero((last_s > 0) | (np.bincount(variant, minlength=len(names)) > 0))
-    variant, first_s, last_s = np.searchsorted(used, variant), first_s[used], last_s[used]
-    starts: Ints = np.arange(
-        int(min(first_s.min(), window.min())), int(max(last_s.max(), window.max())) + 1, series.duration_s
-    )
-    if len(starts) * len(used) > MAX_CELLS:
-        raise UserError(
-            f"{files[0]}: {len(used):,} variants over {len(starts):,} windows are more than {MAX_CELLS:,} "
-            "results. Check the variant column and the oldest and newest rows, or split the log."
-        )
-    row = (window - starts[0]) // series.duration_s
-    cell, shape = row * len(used) + variant, (len(starts), len(used))
-    running = (starts[:, None] >= first_s) & (starts[:, None] <= last_s)
-    running[row, variant] = True
-
-    def matrix(values: Floats) -> Floats:
-        sums = np.bincount(cell, np.nan_to_num(values), running.size).astype(float, copy=False).reshape(shape)
-        sums[~running] = np.nan
-        return sums
-
-    at_risk = np.where(kept, joined("at_risk"), 0)
-    max_loss = np.fmax.reduce(matrix(first_known(at_risk, np.abs(joined("pnl")))), initial=0)
-    logged_pnl, pnl = matrix(joined("logged_pnl")), matrix(joined("pnl"))
-    start_ms, end_ms = window[kept] * 1000.0, (window[kept] + series.duration_s) * 1000.0
-    entry_ms = np.minimum(first_known(joined("entry_ms")[kept], start_ms), end_ms)
-    exit_ms = np.maximum(np.fmin(joined("exit_ms")[kept], end_ms), entry_ms)
-    figures = [joined(field)[kept] for field in ("up", "price", "shares", "fee", "won", "logged_pnl", "pnl")]
-    up, price, shares, fee, won, logged, audited = figures
-    return TradeLog(
-        files=tuple(map(str, files)),
-        variants=tuple(names[at] for at in used.tolist()),
-        windows=starts,
-        logged_pnl=logged_pnl,
-        pnl=pnl,
-        max_loss=np.maximum(max_loss, -np.fmin.reduce(pnl, initial=0)).clip(0.01),
-        max_loss_known=not np.isnan(at_risk).any(),
-        trades=Trades(
-            variant[kept], row[kept], up, price, shares, fee, won, logged, audited,
-            entry_ms.astype("i8"), exit_ms.astype("i8"),
-        ),
-        readings=tuple(reading for file in read for reading in file.readings),
-        findings=findings.all(float(np.nansum(logged_pnl))),
-    )  # fmt: skip

@@ -11,12 +11,14 @@ Ints = npt.NDArray[np.int64]
 
 FindingKind = Literal[
     "repeated_settlements",
+    "possible_repeats",
     "incomplete_positions",
     "wrong_outcomes",
     "wrong_profit",
     "fees_left_out",
     "open_positions",
     "other_markets",
+    "outsized_wins",
     "unchecked_outcomes",
     "unchecked_profit",
 ]
@@ -70,7 +72,7 @@ class TradeLog:
     logged_pnl: Floats  # just as the log has it
     pnl: Floats  # audited: no repeats, official outcomes, fees in, open positions at their worst
     max_loss: Floats  # for each variant, the most it had at risk in a window; never less than a loss it took
-    max_loss_known: bool  # False if stakes are missing: `max_loss` is then the largest result seen, no bound
+    max_loss_known: bool  # False if stakes are missing: `max_loss` is then a guess from the results
     trades: Trades
     readings: tuple[Reading, ...]
     findings: tuple[Finding, ...]

@@ -92,6 +92,9 @@ class Sheet:
     def codes(self, role: str) -> Ints:
         return self.table.texts(self.found[role])[0] if role in self else np.zeros(len(self), "i8")
 
+    def ends_ms(self) -> Floats:
+        return (self.window + self.series.duration_s) * 1e3
+
     def positions(self) -> Ints:
         """A number for each pair of window and variant."""
         return self.window * len(self.names) + self.variant

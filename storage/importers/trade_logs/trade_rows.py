@@ -17,6 +17,7 @@ _NO_TRADE: Final = re.compile(r"skip|unfilled|not.?filled|no.?(trade|fill)|fail|
 _OPEN: Final = ("open", "pending", "active", "unresolved", "unsettled", "unknown")
 _SOLD: Final = ("stopped", "sold", "stop_loss", "take_profit", "exit", "exited", "sell")
 _UNDECIDED: Final = dict.fromkeys((*_OPEN, *_SOLD), np.nan)
+_ENOUGH_TO_COMPARE: Final = 5
 _HALF_CENT: Final = 0.005  # logs round their dollars
 _LARGEST_FEE: Final = 0.02  # for a share, under any of the venue's formulas
 
@@ -32,11 +33,7 @@ class _Stakes:
 
 def read_trade_rows(sheet: Sheet, official: Mapping[int, float], findings: Findings) -> Entries:
     sheet = sheet.where(_is_trade(sheet))
-    stakes, up, end_ms = (
-        _stakes(sheet),
-        sheet.choices("side", SIDES),
-        (sheet.window + sheet.series.duration_s) * 1e3,
-    )
+    stakes, up, end_ms = _stakes(sheet), sheet.choices("side", SIDES), sheet.ends_ms()
     shares, outlay = stakes.shares, stakes.outlay
     entry_ms = first_known(sheet.times_ms("entry_time"), (sheet.window + sheet.numbers("entry_s")) * 1000)
     entry_ms[entry_ms >= end_ms] = np.nan  # the time of a settlement, not of a trade
@@ -60,14 +57,19 @@ def read_trade_rows(sheet: Sheet, official: Mapping[int, float], findings: Findi
     _refuse_incomplete(sheet, np.isnan(logged), stakes, up)
 
     traits = [sheet.positions(), up, stakes.price, shares, logged, entry_ms, sheet.codes("id")]
-    kept = ~(pd.DataFrame(dict(enumerate(traits))).duplicated().to_numpy() & ~np.isnan(logged))
+    alike = pd.DataFrame(dict(enumerate(traits))).duplicated().to_numpy() & ~np.isnan(logged)
+    doubtful = _doubtful_repeats(sheet, alike & np.isnan(entry_ms), logged)
+    findings.note("possible_repeats", int(doubtful.sum()))
+    kept = ~alike | doubtful
     pnl = findings.correct("repeated_settlements", logged, ~kept, 0.0, sheet.place)
 
     truth = paid(up, sheet.official(official))
     wrong = kept & (np.abs(truth - claimed) > 0.25) & ~np.isnan(shares * outlay)
     pnl = findings.correct("wrong_outcomes", pnl, wrong, shares * truth - outlay, sheet.place)
     value = np.where(wrong, truth, value)
-    findings.note("unchecked_outcomes", int(np.sum(kept & ~np.isnan(claimed) & np.isnan(truth))))
+    unchecked = kept & ~np.isnan(claimed) & np.isnan(truth)
+    findings.note("unchecked_outcomes", int(unchecked.sum()))
+    findings.correct("outsized_wins", pnl, unchecked & _outweighs_the_rest(pnl), pnl, sheet.place)
 
     expected = shares * value - outlay
     wrong = kept & ((pnl > expected + stakes.fee + _rounding(shares)) | (pnl < expected - slack))
@@ -84,10 +86,31 @@ def read_trade_rows(sheet: Sheet, official: Mapping[int, float], findings: Findi
     settled = np.nan_to_num(np.nan_to_num(shares * truth) - at_risk)
     pnl = findings.correct("open_positions", pnl, np.isnan(logged), settled, sheet.place)
     won = np.where(sold, np.nan, first_known(truth, claimed))
+    fee = np.where(np.isnan(outlay) & (due == 0), np.nan, due)
     return Entries(
         sheet.names, sheet.variant, sheet.window, kept, at_risk,
-        up, stakes.price, shares, due, won, logged, pnl, entry_ms, exit_ms,
+        up, stakes.price, shares, fee, won, logged, pnl, entry_ms, _label_ends(sheet, exit_ms),
     )  # fmt: skip
+
+
+def _doubtful_repeats(sheet: Sheet, untimed: Flags, logged: Floats) -> Flags:
+    """Equal rows may be one trade or several. A variant is read in whichever way gives it less."""
+    untimed = untimed & ~sheet.says("id", bool) & ~sheet.says("event", lambda word: "settle" in word)
+    net_usd = np.bincount(sheet.variant[untimed], logged[untimed], len(sheet.names))
+    return untimed & (net_usd < 0)[sheet.variant]
+
+
+def _outweighs_the_rest(pnl: Floats) -> Flags:
+    sizes = np.abs(np.nan_to_num(pnl))
+    return (pnl > sizes.sum() - sizes) & (np.count_nonzero(sizes) >= _ENOUGH_TO_COMPARE)
+
+
+def _label_ends(sheet: Sheet, exit_ms: Floats) -> Floats:
+    """An exit after the window is a wait for the payout, or else the expiry of a longer contract."""
+    end_ms = sheet.ends_ms()
+    length_unstated = sheet.found.keys().isdisjoint(("slug", "title", "window_end"))
+    expires_later = length_unstated & (exit_ms > end_ms) & (exit_ms % (sheet.series.duration_s * 1000) == 0)
+    return np.where(expires_later, exit_ms, np.fmin(exit_ms, end_ms))
 
 
 def _rounding(shares: Floats) -> Floats:

@@ -69,3 +69,14 @@ def test_a_users_json_file_is_never_overwritten(tmp_path):
 def test_nonsense_options_are_refused(tmp_path, options):
     with pytest.raises(UserError):
         report_on(write_log(tmp_path, "pnl", [[1]]), tmp_path, **options)
+
+
+def test_straight_wins_of_unknown_stake_prove_nothing_either(tmp_path):
+    report = report_on(write_log(tmp_path, "pnl", np.resize([0.28, 0.3, 0.31], (60, 1))), tmp_path)
+    assert report.evidence.log10 < 0.5 and report.dsr_adjusted < 0.8
+    assert not report.panel("fees").available
+
+
+def test_a_short_log_is_told_its_own_length(tmp_path):
+    report = report_on(write_log(tmp_path, "pnl", [[1], [-1], [2]]), tmp_path)
+    assert "there are 3" in report.panel("dsr").sentence

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from papergate.engine.errors import UserError
-from papergate.storage.importers.trade_logs import read_trade_logs
+from papergate.storage.importers.trade_logs import read_outcomes, read_trade_logs
 from support.needs import shared_path
 from support.real_data import official_outcomes
 from support.streams import SERIES
@@ -184,8 +184,9 @@ def test_the_audit_recovers_the_truth_from_a_log_with_planted_lies(tmp_path, see
         lie = draw.choice(["none", "no fee", "false win", "inflated", "twice"])
         claimed = 1 if lie == "false win" else won
         pnl = shares * (claimed - price) - fee * (lie != "no fee") + 9 * (lie == "inflated")
-        rows += [f"{start_s},Up,{price},{shares},{claimed},{pnl}"] * (1 + (lie == "twice"))
-    log = check(tmp_path, "\n".join(["window_start,side,price,shares,won,pnl", *rows]), official=official)
+        rows += [f"{start_s},9,Up,{price},{shares},{claimed},{pnl}"] * (1 + (lie == "twice"))
+    header = "window_start,entry_s,side,price,shares,won,pnl"
+    log = check(tmp_path, "\n".join([header, *rows]), official=official)
     assert log.pnl_usd == pytest.approx(truth, abs=0.01)
 
 
@@ -279,3 +280,48 @@ def test_the_venues_activity_page(official):
     assert log.traded_windows + found(log)["incomplete_positions"][0] == 116
     assert found(log)["other_markets"][0] == 499 - 149 - 117
     assert "wrong_outcomes" not in found(log)  # real redemptions agree with the official list
+
+
+@pytest.mark.parametrize("slug", ["btc-updwn-5m-1783386300", "btc-updown-5m-", "btc-updown-", "#REF!", "17"])
+def test_a_loss_does_not_vanish_behind_a_garbled_slug(tmp_path, slug):
+    with pytest.raises(UserError, match=r"line 3, column 'slug'.*names neither"):
+        check(tmp_path, f"slug,pnl | W0,1 | {slug},-9")
+
+
+def test_real_slugs_of_other_markets_are_left_out(tmp_path):
+    slugs = ["btc-updown-15m-1783386000", "bitcoin-up-or-down-july-7-3pm-et", "nba-lal-bos-2026-01-05"]
+    log = check(tmp_path, "slug,pnl | W0,1" + "".join(f" | {slug},-9" for slug in slugs))
+    assert log.pnl_usd == 1 and found(log)["other_markets"] == (3, 0)
+
+
+def test_equal_rows_with_no_time_are_read_in_the_way_that_gives_less(tmp_path):
+    rows = " | W0,a,-5 | W0,a,-5 | W1,a,1 | W1,a,1 | W0,b,5 | W0,b,5 | W1,b,-1 | W1,b,-1"
+    log = check(tmp_path, f"slug,variant,pnl{rows}")
+    assert log.pnl.sum(0).tolist() == [-8, 4]
+    assert (found(log)["possible_repeats"], found(log)["repeated_settlements"]) == ((2, 0), (2, -4))
+    assert check(tmp_path, "slug,order_id,pnl | W0,x,-5 | W0,x,-5").pnl_usd == -5
+
+
+@pytest.mark.parametrize(
+    ("column", "window", "exit_s", "end_s"),
+    [("window_start", W, 900, 900), ("window_start", W, 925, 300), ("slug", "W0", 900, 300)],
+)
+def test_only_a_longer_contract_has_a_label_past_its_window(tmp_path, column, window, exit_s, end_s):
+    log = check(tmp_path, f"{column},pnl,exit_time | {window},1,{W + exit_s}")
+    assert log.trades.exit_ms.tolist() == [(W + end_s) * 1000]
+
+
+def test_the_false_win_is_pointed_out_with_no_outcomes_and_corrected_with_a_list():
+    pattern = "logs-paper-and-live/*pre_v1.1*"
+    (outsized,) = (it for it in real(pattern).findings if it.kind == "outsized_wins")
+    assert outsized.examples[0].endswith("+495.00")
+    log = real(pattern, official=read_outcomes(shared_path("data/outcomes/btc_5m_enriched.csv.gz"), SERIES))
+    assert found(log)["wrong_outcomes"] == (1, -500) and "outsized_wins" not in found(log)
+
+
+def test_a_list_of_outcomes_may_not_contradict_itself(tmp_path):
+    (path := tmp_path / "results.csv").write_text(f"window_start,winner\n{W},Up\n{W + 300},\n{W},up\n")
+    assert read_outcomes(path, SERIES) == {W: 1}
+    path.write_text(f"window_start,winner\n{W},Up\n{W},Down\n")
+    with pytest.raises(UserError, match=r"line 2.*contradicted"):
+        read_outcomes(path, SERIES)
