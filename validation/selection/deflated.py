@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..inputs import as_series, at_least, check_variant
 from ..results import Result, percent
-from ..series.serial import unusable
+from ..series.serial import MIN_WINDOWS, unusable
 from ..series.sharpe import Sharpe, luck_hurdle
 from ..series.track_record import NO_LOSS, Sample, has_lost
 from ..sums import BlockSums, Pnl, as_steps, coarsen
@@ -60,14 +60,16 @@ def deflated_sharpe(
             raise ValueError("Block sums hold no skewness. Pass the variant's own results as returns.")
         returns = steps[:, variant]
     series = as_series(returns)
-    if reason := unusable(series if max_loss is None or not series.any() else np.append(series, -max_loss)):
+    seen = series[~np.isnan(series)]
+    awaits_a_loss = max_loss and len(seen) >= MIN_WINDOWS and seen.any() and not has_lost(series)
+    if (reason := unusable(series)) and not awaits_a_loss:
         return DeflatedSharpe.unavailable(reason)
 
     trials = max(trials or 0, len(sharpes))
     effective = effective_trials_of(sums) + trials - len(sharpes)
     sharpe = hurdle = textbook = inflation = adjusted_hurdle = adjusted = None
     sample = None
-    if not (reason := unusable(series)):
+    if not reason:
         sample = Sample.of(series)
         # The Sharpe of a much shorter run scatters more, and says nothing of this one's luck.
         known = sharpes[~np.isnan(sharpes) & (2 * sums.moments.count >= sample.windows)]
