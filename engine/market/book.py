@@ -88,7 +88,7 @@ class Book:
 
     def sound(self, now_ms: int) -> bool:
         """Known, fresh and not crossed."""
-        bid, ask, _, _, known_ms, clock_ms = self._shelf.heads[self.slot, : kernel.RECEIVED_MS].tolist()
+        bid, ask, _, _, known_ms, clock_ms = self._shelf.heads[self.slot, : kernel.TICK].tolist()
         return known_ms != NEVER and bid < ask and now_ms - clock_ms <= STALE_MS
 
     def frozen(self, now_ms: int) -> bool:

@@ -17,11 +17,11 @@ NEVER: Final = 2**62
 BID, ASK, BID_SIZE, ASK_SIZE = range(4)
 KNOWN_MS = 4  # when the snapshot that made it known was received; NEVER while unknown
 CLOCK_MS = 5  # the latest venue time of any change
-RECEIVED_MS, TICK, WINDOW, SAMPLED = range(6, 10)
-IN_SNAPSHOT, DIRTY, DIGEST, LAST_DIGEST, CHANGES, CHANGED_MS = range(10, 16)
-WAKE_MS, LATE_MS, BROKER_TRADES, HOOK_TRADES, HOOK_FRAMES = range(16, 21)  # reasons to stop
-OWN_BID, OWN_ASK = range(21, 23)  # at least as good as any that the broker has resting
-HEAD_SIZE: Final = 23
+TICK, WINDOW, SAMPLED = range(6, 9)
+IN_SNAPSHOT, DIRTY, DIGEST, LAST_DIGEST, CHANGES, CHANGED_MS = range(9, 15)
+WAKE_MS, LATE_MS, BROKER_TRADES, HOOK_TRADES, HOOK_FRAMES = range(15, 20)  # reasons to stop
+OWN_BID, OWN_ASK = range(20, 22)  # at least as good as any that the broker has resting
+HEAD_SIZE: Final = 22
 
 SIZES, LOWS = range(2)  # a book's planes: each level now, and its least size since the broker last asked
 
@@ -103,7 +103,6 @@ def advance(
             if venue_ms <= heads[slot, LATE_MS]:
                 why = LATE
             heads[slot, CLOCK_MS] = max(heads[slot, CLOCK_MS], venue_ms)
-            heads[slot, RECEIVED_MS] = recv_ms
         if kind == _LEVEL and side < 2 and 0 < price < TICKS:
             size = max(row["size"], 0)
             heads[slot, DIRTY] |= books[slot, SIZES, side, price] != size
