@@ -1,9 +1,10 @@
 """The gate's checks in a trader's words."""
 
+from collections.abc import Mapping
 from typing import Final
 
 from ...validation import gate
-from .model import Check, State
+from .model import Check, Kind, State
 from .wording import Unit, show
 
 # Title, the figure's unit, and how it must stand to the threshold.
@@ -27,21 +28,28 @@ _WORDS: Final[dict[str, tuple[str, Unit, str]]] = {
 _GROWING: Final = ("evidence", "days", "stability")
 
 
-def explained(judgement: gate.Judgement, *, still_running: bool) -> list[Check]:
-    """What stands in the way comes first, and then the weightiest."""
+def explained(judgement: gate.Judgement, kind: Kind, caveats: Mapping[str, str]) -> list[Check]:
+    """What stands in the way comes first, and then the weightiest. `caveats` are added to checks by name."""
     places = {name: place for place, name in enumerate(_WORDS)}
     checks = sorted(judgement.checks, key=lambda check: (not check.blocking, places.get(check.name, 0)))
-    return [_explain(check, still_running and judgement.verdict != "NO_GO") for check in checks]
+    time_helps = kind == "forward" and judgement.verdict != "NO_GO"
+    return [
+        _explain(check, caveats.get(check.name, ""), time_helps)
+        for check in checks
+        if kind == "forward" or check.name != "eligible" or check.blocking
+    ]
 
 
-def _explain(check: gate.Check, time_helps: bool) -> Check:
+def _explain(check: gate.Check, caveat: str, time_helps: bool) -> Check:
     title, unit, relation = _WORDS.get(
         check.name, (check.name.replace("_", " ").capitalize(), "number", "limit")
     )
-    reason = check.meaning.replace(" The figures are powers of ten.", "")
+    reason = check.meaning.replace(" The figures are powers of ten.", "") + caveat
     state: State
     if check.blocking:
         state = "waiting" if time_helps and (check.passed is None or check.name in _GROWING) else "fail"
+    elif check.name == "latency" and check.passed is None:
+        state = "unavailable"  # a GO does need it, but a log cannot show it
     else:
         state = "pass" if check.passed and not reason.startswith("Waived") else "waived"
         if check.passed is False:

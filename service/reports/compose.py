@@ -1,7 +1,7 @@
 """From results and the gate's answer to a whole report. Every kind of report is put together here."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -36,11 +36,14 @@ class Particulars:
     overlap_within: str
     execution: Sequence[Panel]
     records: Sequence[Panel]
+    caveats: Mapping[str, str] = field(default_factory=dict[str, str])  # by the name of a check
 
 
 def decision(sample: Sample, judgement: Judgement) -> Decision:
     headline, leader = judgement.headline, sample.leader
-    if not sample.recorded:
+    if not sample.ids:
+        headline = "Not yet: this study has never been paper-traded. `papergate run` starts that."
+    elif not sample.recorded:
         headline = "Not yet: no window has a result so far."
     elif leader is not None:
         headline = headline.replace(f"variant {sample.ids[leader]}", f"“{sample.names[leader]}”")
@@ -127,7 +130,7 @@ def compose(sample: Sample, judgement: Judgement, redrawn: Redrawn, particulars:
         dsr_adjusted=deflated.adjusted,
         fan=fan,
         overlap=Overlap(count=overlap.count, purged=overlap.purged, reason=overlap.summary),
-        checks=explained(judgement, still_running=particulars.kind == "forward") + null_figures(reasons),
+        checks=explained(judgement, particulars.kind, particulars.caveats) + null_figures(reasons),
         labels=list(particulars.labels),
         sections=sections,
     )

@@ -106,6 +106,15 @@ class Provenance:
                 self._feed, self._windows_off_feed = feed, 0
         return self._feed
 
+    @property
+    def latency_caveat(self) -> str:
+        if 2 * self.traits["sampled"] <= self.feeds.total():
+            return ""
+        return (
+            " This says little here: most windows hold only snapshots, and orders of different latencies "
+            "often meet the same one."
+        )
+
     def labels(self) -> list[Label]:
         total = self.feeds.total()
 

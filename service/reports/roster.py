@@ -41,9 +41,8 @@ class Roster:
         points = [{**trial.params, "edition": editions[trial.registration]} for trial in trials]
         grid = Grid.of(points)
         varied = {name for name, values in zip(grid.names, grid.values, strict=True) if len(values) > 1}
-        names = [
-            " ".join(f"{key}={value}" for key, value in point.items() if key in varied) for point in points
-        ]
+        named = varied | {name for name, values in study.grid.items() if len(values) > 1}
+        names = [" ".join(f"{key}={value}" for key, value in it.items() if key in named) for it in points]
         uses = Counter(names)
         names = [
             n if n and uses[n] == 1 else f"{n} {t.id}".strip() for n, t in zip(names, trials, strict=True)

@@ -34,7 +34,7 @@ _SOURCE_LABELS: Final = {
         "Replayed",
         "A replay can reject a strategy or recommend paper trading. It can never earn a GO.",
     ),
-    "holdout": ("Holdout", "One candidate on windows that no replay had seen. It can never earn a GO."),
+    "holdout": ("Holdout", "One candidate on windows that were sealed from replay. It can never earn a GO."),
     "imported": ("Unknown venue", "Nothing shows where these windows were traded, so they cannot earn a GO."),
 }
 
@@ -153,10 +153,11 @@ class StudyResults:
             windows=self.running.provenance.feeds.total(),
             shares=round(float(totals["shares"].sum()), 6) if totals else 0.0,
             pnl_usd=totals.get("pnl_usd", np.zeros(len(sample.ids))),
-            labels=self._labels(len(touches)),
+            labels=self._labels(sum(touch.kind != "result" for touch in touches)),
             overlap_within="Within a window, all of a variant’s fills are one position and one observation.",
             execution=self._execution(sample, shadows),
             records=panels,
+            caveats={"latency": self.running.provenance.latency_caveat},
         )
         return compose(sample, judgement, redrawn, particulars)
 
@@ -195,10 +196,24 @@ class StudyResults:
             _, variant, place, reason = self.stops[0]
             text = f"{counted(len(self.stops), 'variant')} stopped, first {variant} at {place}: {reason}"
             labels.append(Label(name="stopped", title="Stopped strategies", text=text))
+        if self.source == "holdout" and (earlier := self._replayed_before_the_seal()):
+            text = (
+                f"This home had replayed {counted(earlier, 'trial')} of other studies before this one was "
+                "registered. If they ran on these windows and guided your choice, this is no fresh test."
+            )
+            labels.append(Label(name="holdout_seen", title="Perhaps seen before", text=text))
         if touches:
             text = f"It was touched {times(touches)}, as listed under “Trials and the holdout”."
             labels.append(Label(name="holdout_touched", title="Holdout touched", text=text))
         return sorted(labels, key=lambda label: label != SYNTHETIC)
+
+    def _replayed_before_the_seal(self) -> int:
+        ledger, study = Ledger(self.db), self.roster.study
+        own = {trial.id for trial in ledger.variants(study.name, forward=False)}
+        return sum(
+            it.id not in own and it.registered_ms < study.registered_ms and it.registered_ms != it.forward_ms
+            for it in ledger.variants()
+        )
 
     def _execution(self, sample: Sample, shadows: Shadows | None) -> list[Panel]:
         if (leader := sample.leader) is None:
@@ -209,8 +224,9 @@ class StudyResults:
         runs: dict[int, Floats] = (
             dict(zip(SHADOW_FACTORS, shadows(leader).T.astype(np.float64), strict=True)) if shadows else {}
         )
+        caveat = self.running.provenance.latency_caveat
         return [
-            execution.latency(sample.returns, runs, self.roster.setting(leader, "latency_ms")),
+            execution.latency(sample.returns, runs, self.roster.setting(leader, "latency_ms"), caveat),
             execution.fees(totals["gross_usd"], totals["fees_usd"]),
             execution.fills(totals),
             execution.misses(totals),

@@ -105,7 +105,7 @@ def reality_check(pnl: Pnl, resamples: int = 1000, seed: int = 0) -> RealityChec
     p_value = float(p_values[-1])
     summary = (
         f"If none of the {len(tested):,} variants had an edge, the best would look this good in "
-        f"{percent(p_value)} of histories. Charged for the whole search, {len(survivors):,} of them can be "
+        f"{percent(p_value)} of histories. Charged for that choice, {len(survivors):,} of them can be "
         "called profitable with 95% confidence."
     )
     return RealityCheck(

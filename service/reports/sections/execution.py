@@ -119,7 +119,7 @@ def misses(totals: Totals) -> Panel:
     )
 
 
-def latency(returns: Floats, shadows: Mapping[int, Floats], latency_ms: int) -> Panel:
+def latency(returns: Floats, shadows: Mapping[int, Floats], latency_ms: int, caveat: str) -> Panel:
     name, title = "latency", "If you were faster or slower"
     runs = {factor: run for factor, run in shadows.items() if not np.isnan(run).all()}
     if not runs:
@@ -134,7 +134,7 @@ def latency(returns: Floats, shadows: Mapping[int, Floats], latency_ms: int) -> 
         name=name,
         title=title,
         sentence=f"Over the same {shared.sum():,} windows, the leader’s result is {show(totals[1], 'usd')} "
-        f"at its {latency_ms:,} ms of latency, against {', '.join(others)}.",
+        f"at its {latency_ms:,} ms of latency, against {', '.join(others)}.{caveat}",
         charts=[
             bar_chart(
                 "Net result",

@@ -82,6 +82,10 @@ def _running(values: NDArray[Any]) -> Floats:
     return np.append(0, np.nancumsum(values, dtype=np.float64))
 
 
+def _weakest(curves: list[Layer]) -> float | None:
+    return min((end for curve in curves if (end := curve.y[-1]) is not None), default=None)
+
+
 def evidence(sample: Sample, needed_log10: float | None, restart_s: int | None) -> Panel:
     name, title = "evidence", "Evidence of an edge"
     if sample.leader is None:
@@ -120,7 +124,7 @@ def evidence(sample: Sample, needed_log10: float | None, restart_s: int | None) 
             )
         ],
         figures=figures(
-            ("Evidence", log10, "power"),
+            ("Evidence that counts", _weakest(layers), "power"),
             ("Needed", needed_log10, "power"),
             ("Loss limit a window", max_loss, "usd"),
         ),

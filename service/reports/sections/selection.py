@@ -46,8 +46,8 @@ def fan(sample: Sample, splits: Cscv, inflation: float | None) -> Panel:
             ("5th percentile", spread.p05, "sharpe"),
             ("Median", spread.median, "sharpe"),
             ("95th percentile", spread.p95, "sharpe"),
-            ("5th, allowing for streaks", wider and wider.p05, "sharpe"),
             ("With hindsight", in_sample, "sharpe"),
+            ("5th, allowing for streaks", wider and wider.p05, "sharpe"),
             ("95th, allowing for streaks", wider and wider.p95, "sharpe"),
         ),
         method=f"{_HALVES} The bars are that fan of {len(splits.fan):,} results. "

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from ....engine.errors import UserError
 from ....storage.database import Study, Verdicts
+from ...live.halts import read_halt
 from ...reports import archive
 from ...reports.model import Evidence, Kind, Report, Verdict
 from ...reports.wording import as_sentence, show
@@ -30,7 +31,7 @@ class StudyCard(BaseModel):
     stopped: int
     verdict: Verdict = "NOT_YET"
     headline: str
-    cautions: list[str] = []  # why the verdict may be out of date
+    cautions: list[str] = []  # a halt, or why the verdict may be out of date
     reported_ms: int | None = None  # null until there is a report, like all below
     synthetic: bool | None = None
     progress: float | None = None
@@ -117,12 +118,15 @@ def _card(site: Site, study: Study, kind: StudyKind) -> tuple[StudyCard, str | N
         stopped=sum(trial.stop is not None for trial in current),
         headline="Not yet: no report has been made so far.",
     )
+    if kind == "forward" and (halt := read_halt(site.space.home)):
+        card.cautions.append(f"Live trading is halted: {halt[:300]}")
     if (latest := _latest(site, study.name, kind)) is None:
         return card, None, None
     try:
         stored = load_report(site, latest)
     except HTTPException as error:
-        card.headline, card.cautions = "No verdict: the latest report cannot be read.", [error.detail]
+        card.headline = "No verdict: the latest report cannot be read."
+        card.cautions.append(error.detail)
         return card, None, None
     report = _as_it_stands(site, study, stored)
     if kind == "forward" and study.changed_ms > report.created_ms:

@@ -89,7 +89,8 @@ def test_every_null_figure_has_its_reason(home, db, windows, shape, trade_rate):
 
 def test_a_study_that_was_only_replayed_has_an_empty_forward_report(home, db):
     register(db, forward=False)
-    assert report_of(home, db, START_S * 1000).windows == 0
+    report = report_of(home, db, START_S * 1000)
+    assert report.windows == 0 and "papergate run" in report.headline
 
 
 def test_an_unknown_study_is_refused_with_the_known_ones(home, db):
@@ -134,6 +135,8 @@ def test_doubtful_evidence_is_labelled(home, db):
     assert "10 of 24" in labels["stand_in"]
     assert "25 shares" in labels["assumed_depth"]
     assert "late.py:7" in labels["stopped"]
+    assert "only snapshots" in report.panel("latency").sentence
+    assert "only snapshots" in {check.name: check.reason for check in report.checks}["latency"]
 
 
 def test_a_window_without_a_book_is_a_gap_unless_it_was_traded(home, db):

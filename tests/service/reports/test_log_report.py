@@ -54,7 +54,8 @@ def test_a_glowing_log_earns_no_go_and_unknown_stakes_are_labelled(tmp_path):
         None,
     )
     assert "unbounded" in [label.name for label in report.labels]
-    assert "shares_figure" in [check.name for check in report.checks]
+    states = {check.name: check.state for check in report.checks}
+    assert states["shares_figure"] == states["latency"] == "unavailable" and "eligible" not in states
     assert not report_on(path, tmp_path, max_loss_usd=4).recommend_paper
 
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from papergate.engine.log import Log, StopRecord
+from papergate.service.live.halts import write_halt
 from papergate.service.reports import archive
 from papergate.storage.database import Database, ForwardLog, Ledger, Verdicts
 from support.dashboard import HOSTILE, IDS, NOW_MS, PAGES, PAST_S, TRADED, furnish, serving
@@ -186,3 +187,11 @@ def test_a_go_that_lapsed_since_the_report_is_not_shown(own_home, lapse):
         for page in ("/", "/studies/late"):
             assert not re.search("✓ GO|Go live", site.client.get(page).text)
         assert site.json("/api/studies/late")["report"]["verdict"] == "NOT_YET"
+
+
+def test_a_halt_shows_before_the_next_report(own_home):
+    with serving(own_home) as site:
+        assert "halted" not in site.client.get("/").text
+        write_halt(own_home, "the daily loss limit was reached")
+        for page in ("/", "/studies/late"):
+            assert "Live trading is halted: the daily loss limit" in site.client.get(page).text
