@@ -61,7 +61,9 @@ def check_params(cls: type[Strategy], params: Mapping[str, Any]) -> dict[str, An
     except pydantic.ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
-        if problem["type"] == "extra_forbidden":
+        if problem["type"] == "extra_forbidden" and name in vars(cls):
+            cause = f"it has no type, so it is no parameter. Annotate it, as in `{name}: float = 1.0`"
+        elif problem["type"] == "extra_forbidden":
             cause = f"no such parameter. Its parameters are: {', '.join(model.model_fields) or 'none'}"
         elif problem["type"] == "missing":
             cause = "it has no default. Give it a value"

@@ -114,6 +114,9 @@ def _find_code(home: Home, reference: str) -> Code:
 def _points(grid: Mapping[str, Sequence[Any]], study: StudyConfig) -> list[dict[str, Any]]:
     for key in grid.keys() & study.params.keys():
         raise UserError(f"{key} is in both grid and params. Keep it in one.")
+    for key, values in grid.items():  # a class's own grid has met no check yet
+        if isinstance(values, str) or not hasattr(values, "__len__"):
+            raise UserError(f"the strategy's grid gives {values!r} for {key}. Put the values in a list.")
     count = math.prod(len(values) for values in grid.values())
     if not 0 < count <= MAX_VARIANTS:
         raise UserError(f"the grid has {count:,} variants, and a study may have 1 to {MAX_VARIANTS:,}.")
