@@ -44,14 +44,14 @@ def _explain(check: gate.Check, caveat: str, time_helps: bool) -> Check:
     title, unit, relation = _WORDS.get(
         check.name, (check.name.replace("_", " ").capitalize(), "number", "limit")
     )
-    reason = check.meaning.replace(" The figures are powers of ten.", "") + caveat
+    reason = check.meaning + caveat
     state: State
     if check.blocking:
         state = "waiting" if time_helps and (check.passed is None or check.name in _GROWING) else "fail"
     elif check.name == "latency" and check.passed is None:
         state = "unavailable"  # a GO does need it, but a log cannot show it
     else:
-        state = "pass" if check.passed and not reason.startswith("Waived") else "waived"
+        state = "pass" if check.passed and not check.waived else "waived"
         if check.passed is False:
             reason += " This was met when the GO was given. Its figure wanders, so it does not end a GO."
     figure_text = "" if check.figure is None else show(check.figure, unit)

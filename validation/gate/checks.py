@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -76,7 +76,7 @@ def evidence(case: Candidate) -> Check:
     meaning = (
         f"A dollar bet on this variant, window after window, now stands at {odds(log_e)}. It must reach "
         f"{odds(threshold)}, which luck gives any variant with a chance of at most "
-        f"{look.results.criteria.alpha:.2g}, however often one looks. The figures are powers of ten."
+        f"{look.results.criteria.alpha:.2g}, however often one looks."
     )
     if (temper := look.evidence.temper[case.column]) >= 1.1:
         meaning += f" Results come in streaks, so they count as {temper:.1f} times fewer."
@@ -119,9 +119,9 @@ def stability(case: Candidate) -> Check:
     meaning = (
         f"A steady edge explains its results {odds(found)} times as well as one that changes sign about "
         f"every {24 * spell_days(results.criteria):.3g} hours and averages zero. It must do so "
-        f"{odds(needed)} times as well. The figures are powers of ten."
+        f"{odds(needed)} times as well."
     )
-    if found <= 0:
+    if found < math.log(1.5):
         meaning = "Its results show no steady profit yet."
     return measured("stability", found >= needed, found / LOG_10, needed / LOG_10, meaning)
 
@@ -190,16 +190,17 @@ def deflated(case: Candidate) -> Check:
 
 def overfitting(case: Candidate) -> Check:
     look, limit = case.look, case.look.results.criteria.max_pbo
-    found = look.overfitting
+    found, scope = look.overfitting, ""
     if case.column in found.excluded and case.first_row:
         # A latecomer is judged on the choice among the variants of its own time.
         found = cscv(look.steps[int(np.searchsorted(row_edges(look.steps), case.first_row)) :], PBO_BLOCKS)
+        scope = " This covers only the windows since the variant began."
     if found.pbo is None or found.spread is None:
-        return inapplicable("pbo", found.summary)
+        return inapplicable("pbo", found.summary + scope)
     if found.pbo > limit and found.spread.p05.per_window > 0:
-        meaning = f"Waived, since the ranking hardly matters. {found.spread.summary}"
-        return measured("pbo", True, found.pbo, limit, meaning)
-    return measured("pbo", found.pbo <= limit, found.pbo, limit, found.summary)
+        meaning = f"Waived, since the ranking hardly matters. {found.spread.summary}{scope}"
+        return replace(measured("pbo", True, found.pbo, limit, meaning), waived=True)
+    return measured("pbo", found.pbo <= limit, found.pbo, limit, found.summary + scope)
 
 
 BASIC: tuple[Test, ...] = (loss_bound, evidence, days)

@@ -15,6 +15,7 @@ from .results import Results
 
 # After a restart, fresh evidence is gathered for the variants that could pass and this many runners-up.
 _RUNNERS_UP = 16
+_FEW_TRADES = 20
 PBO_BLOCKS = 12
 
 
@@ -46,6 +47,11 @@ class Look:
         return np.asarray(~np.isnan(settled).all(axis=0), np.bool_)
 
     @cached_property
+    def _untried(self) -> Bools:
+        """Evidence barely moves without trades, so these would lead any field that has no edge."""
+        return (self.evidence.trades < _FEW_TRADES) & (self.evidence.log_e < self.thresholds / 2)
+
+    @cached_property
     def _contenders(self) -> Ints:
         """The columns worth naming: those that can get GO or, failing that, come nearest to it."""
         field = self.evidence.trades > 0
@@ -54,7 +60,7 @@ class Look:
             field = field & wanted if (field & wanted).any() else field
         columns = np.flatnonzero(field)
         margins = self.evidence.log_e[columns] - self.thresholds[columns]
-        order = np.argsort(-margins, kind="stable")
+        order = np.lexsort((-margins, self._untried[columns]))
         return columns[order[: np.count_nonzero(margins >= 0) + _RUNNERS_UP]]
 
     @cached_property
@@ -96,7 +102,7 @@ class Look:
         """Columns, nearest to GO first."""
         columns: list[int] = self._contenders.tolist()
         if self.start_row:
-            columns.sort(key=lambda column: self.thresholds[column] - self.log_e(column))
+            columns.sort(key=lambda at: (self._untried[at], self.thresholds[at] - self.log_e(at)))
         return columns
 
     @cached_property

@@ -16,7 +16,8 @@ class Check:
     """One condition of the gate.
 
     `passed` is None when the check does not apply or cannot be computed yet; `meaning` then says why.
-    `blocking` marks the checks that stand between the study and a GO now.
+    `blocking` marks the checks that stand between the study and a GO now, and `waived` one that passes
+    although its figure misses the threshold. The figures of `evidence` and `stability` are powers of ten.
     """
 
     name: str
@@ -25,6 +26,7 @@ class Check:
     threshold: float | None
     meaning: str
     blocking: bool
+    waived: bool = False
 
 
 def _finite(value: float) -> float | None:

@@ -95,7 +95,7 @@ def test_pbo_blocks_unless_any_choice_was_profitable(pnl):
     waived = decide(forward(equals))
     assert waived.go
     assert waived.check("pbo").figure > 0.35
-    assert "Waived" in waived.check("pbo").meaning
+    assert waived.check("pbo").waived
     overfit = cscv(equals - equals.mean(axis=0))
     assert blocking(decide(forward(equals, overfitting=overfit))) == {"pbo"}
 
@@ -281,3 +281,11 @@ def test_criteria_out_of_range_are_refused(setting):
 def test_criteria_import_nothing_heavy():
     code = "import sys, papergate.validation.gate.criteria; print(*{'numba', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_a_variant_that_barely_traded_does_not_lead_a_field_without_an_edge():
+    pnl = np.c_[np.zeros(600), np.resize([5.0, -5.2], 600)]
+    pnl[:3, 0] = [5, -5, 5]
+    assert judge(pnl, 10).variant == 1
+    pnl[:15, 0] = 10
+    assert judge(pnl, 10).variant == 0
