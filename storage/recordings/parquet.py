@@ -23,12 +23,33 @@ _SCHEMA: Final = pa.schema(
 _NOTE: Final = msgspec.json.Decoder(Note)
 
 
+def _array(kind: Any, length: int, *buffers: Any) -> Any:
+    """From raw buffers, since pyarrow's conversions load pandas, which the recorder has no use for."""
+    wrapped: list[Any] = [None if data is None else pa.py_buffer(data) for data in buffers]
+    if pa.types.is_boolean(kind):
+        wrapped[1] = pa.py_buffer(np.packbits(buffers[1], bitorder="little"))
+    return pa.Array.from_buffers(kind, length, wrapped)
+
+
+def _values(array: Any, dtype: np.dtype[Any]) -> Any:
+    array = array.cast(pa.uint8()) if pa.types.is_boolean(array.type) else array
+    return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
+
+
+def _notes(events: Events) -> Any:
+    texts = {at: msgspec.json.encode(note) for at, note in events.noted()}
+    lengths = np.zeros(len(events) + 1, np.int32)
+    lengths[1:][list(texts)] = [len(text) for text in texts.values()]
+    present = np.packbits(lengths[1:] > 0, bitorder="little")
+    return _array(pa.string(), len(events), present, lengths.cumsum(dtype=np.int32), b"".join(texts.values()))
+
+
 def encode(events: Events) -> bytes:
-    columns: list[Any] = [np.ascontiguousarray(events.rows[name]) for name in _COLUMNS]
-    notes: list[bytes | None] = [None] * len(events)
-    for at, note in events.noted():
-        notes[at] = msgspec.json.encode(note)
-    table = pa.table([*columns, pa.array(notes, pa.string())], schema=_SCHEMA)
+    columns = [
+        _array(_SCHEMA.field(name).type, len(events), None, np.ascontiguousarray(events.rows[name]))
+        for name in _COLUMNS
+    ]
+    table = pa.Table.from_arrays([*columns, _notes(events)], schema=_SCHEMA)
     sink = pa.BufferOutputStream()
     options: dict[str, Any] = {
         "compression": "zstd",
@@ -50,7 +71,7 @@ def decode(data: bytes, path: Path) -> Events:
     table = file.read(use_threads=False)
     rows = np.zeros(table.num_rows, ROW)
     for name, column in zip(_COLUMNS, table.columns, strict=False):
-        rows[name] = column.to_numpy()
+        rows[name] = _values(column.combine_chunks(), ROW[name])
     noted = np.flatnonzero(rows["kind"] >= Kind.RULES)
     rows["size"][noted] = np.arange(len(noted))
     texts: Any = table.column("note")

@@ -178,3 +178,13 @@ def test_a_copy_made_while_recording_is_a_home_that_records_on(recordings, tmp_p
         assert plain(everything(copy)) == plain(everything(recordings))
         with JournalWriter(copy.home) as restored:
             assert (restored.end_seq, restored.last_recv_ms) == (writer.end_seq, writer.last_recv_ms)
+
+
+def test_parquet_is_written_and_read_without_loading_pandas():
+    script = (
+        "import sys; from papergate.engine.events import EventBuffer, Kind; "
+        "from papergate.storage.recordings import parquet; "
+        "events = EventBuffer(); events.add(Kind.CLEAR, 1); "
+        "print(len(parquet.decode(parquet.encode(events.take()), 'x')), 'pandas' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "False"]
