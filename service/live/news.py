@@ -1,6 +1,7 @@
 """What the venue's replies, order states and trades mean for our orders."""
 
 import re
+from collections import Counter
 from decimal import Decimal
 from typing import Final
 
@@ -81,7 +82,10 @@ def note_trade(blotter: Blotter, trade: ClobTrade | UserTradePayload, now_ms: in
     exact = trade.timestamp if isinstance(trade, UserTradePayload) and trade.status == "MATCHED" else None
     matched_at = exact or trade.matched_at
     time_ms = round(matched_at.timestamp() * 1000) if matched_at else now_ms
-    for maker in trade.maker_orders or ():
+    seen = Counter[str]()  # a trade can name one maker several times
+    for maker in sorted(trade.maker_orders or (), key=lambda it: (it.price, it.matched_amount)):
+        seen[maker.order_id] += 1
+        name = f"{trade.id} {maker.order_id} {seen[maker.order_id]}"
         price, shares = round(maker.price * TICKS), _micro(maker.matched_amount)
         takers_price = price if maker.asset_id == trade.asset_id else TICKS - price
         for order_id, paid, made in (
@@ -90,4 +94,4 @@ def note_trade(blotter: Blotter, trade: ClobTrade | UserTradePayload, now_ms: in
         ):
             if order := blotter.by_id.get(order_id):
                 match = Match(time_ms=time_ms, price=paid, shares=shares, maker=made, state=state)
-                blotter.note_match(order, f"{trade.id} {maker.order_id}", match, now_ms)
+                blotter.note_match(order, name, match, now_ms)

@@ -142,6 +142,8 @@ async def _play(folder, seed):
             await rig.idle_until(750)
             rig.start(**limits)
             await rig.until(765)
+            while rig.bench.second < 1000 and not all(position.settled for position in rig.positions()):
+                await rig.clock.sleep(10)  # faults go on, and can hold up the recovery
             await rig.stop()
         halt = read_halt(rig.space.home)
         assert halt is None or "daily loss limit" in halt, halt

@@ -69,6 +69,15 @@ def test_events_in_any_order_and_twice_come_to_the_same_and_survive_a_restart():
         assert closed == Closed(key=order.request.key, status="cancelled", matched=4_000_000)
 
 
+def test_a_trade_that_names_our_order_twice_is_two_fills():
+    blotter, order = resting()
+    once = trade("MATCHED")
+    twice = once.model_copy(update={"maker_orders": once.maker_orders * 2})
+    for event in (twice, twice):
+        note_trade(blotter, event, 5)
+    assert order.matched == 8_000_000
+
+
 def test_an_event_about_a_part_fill_does_not_end_a_resting_order():
     blotter, order = resting()
     note_trade(blotter, trade("MATCHED"), 5)
