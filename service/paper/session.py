@@ -75,7 +75,7 @@ class Session:
             case "resume":
                 self.engine.resume()
             case "stop":
-                self.engine.stop(mark.variant, mark.reason)
+                self.engine.stop(mark.variant, mark.reason, mark.data.decode())
             case "pace":
                 self.pace_ms = int(mark.reason)
             case "join":

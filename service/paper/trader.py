@@ -17,6 +17,7 @@ from ...engine.simulation.broker import SimulatedBroker
 from ...engine.variant import FILL_MODEL
 from ...storage.database import DatabaseUnavailable, ForwardLog, Mark
 from ..clock import Clock
+from ..studies.slowness import Slowness
 from ..studies.specs import StoredSpecs, shadow_multiple
 from ..studies.watchdog import interrupting_hangs, tracing_fatal_faults
 from ..workspace import Workspace
@@ -55,6 +56,8 @@ class PaperTrader:
         self._saved_window = 0
         self._commit_at = 0.0
         self._paused = False
+        self._pauses = 0  # since the last review of slowness
+        self.slowness = Slowness()
         self._measuring = True
 
         recordings, specs, now_ms = space.recordings, StoredSpecs(space.ledger), clock.now_ms()
@@ -67,6 +70,7 @@ class PaperTrader:
             )
         warm_seq = warm_up_seq(recordings, first_seq)
         self._log.close_working(now_ms)
+        self._specs = specs
         self._trace = space.home.run / "paper.trace"
         self._unfit = find_unfit(specs, self._trace, now_ms)
         self._entrants = find_entrants(specs, self._log, {stop.variant for stop in self._unfit})
@@ -78,7 +82,7 @@ class PaperTrader:
     def follow(self) -> None:
         """Trade on events as they are recorded, until stopped."""
         self.commit()
-        with interrupting_hangs(), tracing_fatal_faults(self._trace) as still_alive:
+        with interrupting_hangs(self.slowness.look), tracing_fatal_faults(self._trace) as still_alive:
             while not self._stop.is_set():
                 if not self.step():
                     time.sleep(POLL_S)
@@ -99,7 +103,10 @@ class PaperTrader:
         paused = behind_ms > (RESUME_BEHIND_MS if self._paused else PAUSE_BEHIND_MS)
         if paused != self._paused:
             self._paused = paused
+            self._pauses += paused
             self._mark("pause" if paused else "resume")
+        if self.slowness.due:
+            self._review_slowness()
         self._admit()
         return self._session.step()
 
@@ -115,7 +122,7 @@ class PaperTrader:
 
     def _mark(
         self,
-        kind: Literal["pause", "resume", "join", "pace"],
+        kind: Literal["pause", "resume", "join", "pace", "stop"],
         variant: str = "",
         reason: str = "",
         data: bytes = b"",
@@ -123,6 +130,18 @@ class PaperTrader:
         mark = Mark(self._session.seq, kind, variant, reason, data)
         self._session.apply(mark)
         self._marks.append(mark)
+
+    def _review_slowness(self) -> None:
+        """One slow strategy must not keep all the others from trading."""
+        slowest, pauses, self._pauses = self.slowness.review(), self._pauses, 0
+        if slowest is None:
+            return
+        cause = f"it took {slowest.share:.0%} of the last five minutes"
+        logger.warning("The strategy at %s delays all orders: %s", slowest.place, cause)
+        if slowest.saturated and pauses > 1:  # every start has one
+            for variant in sorted(self._trading):
+                if self._specs[variant].code.package == slowest.package:
+                    self._mark("stop", variant, f"too slow: {cause}", slowest.place.encode())
 
     def _admit(self, *, everyone: bool = False) -> None:
         """A variant joins once the stream has passed its registration, so all its windows are forward."""

@@ -1,3 +1,4 @@
+import inspect
 import threading
 
 import numpy as np
@@ -10,7 +11,7 @@ from papergate.service.paper import verify as verifying
 from papergate.service.paper.trader import PaperTrader
 from papergate.service.runtime.supervisor import enrol
 from papergate.service.sandbox.synthetic import SyntheticMarket
-from papergate.service.studies import watchdog
+from papergate.service.studies import slowness, watchdog
 from papergate.service.studies.plan import forward_plans
 from papergate.service.workspace import Workspace
 from papergate.storage.database import DatabaseUnavailable, ForwardLog
@@ -159,6 +160,33 @@ def test_a_strategy_that_raises_or_hangs_is_stopped_alone(rig, monkeypatch):
     assert places[hanging] in ("mine.py:13", "mine.py:14")
     assert paper.windows(paper.log.orders([sound])) == [0, 1, 2]
     assert [it.settled for it in paper.log.positions([raising, hanging])] == [True, True]
+    assert paper.verify().code == 0
+
+
+@pytest.mark.parametrize("behind", [False, True])
+def test_a_slow_strategy_is_named_and_stopped_if_it_keeps_the_others_behind(rig, caplog, behind):
+    paper = rig()
+    with paper.space.home.config.open("a") as config:
+        config.write('[study.good]\nstrategy = "random_control"\ngrid = { at_s = [20] }\n')
+    paper.enrol(-100)
+    paper.restart()
+    paper.play(60)
+    paper.play(70, late_ms=9000 * behind)
+
+    class Looked:
+        @property
+        def elapsed_s(self):
+            paper.trader.slowness.look(inspect.currentframe())
+
+    strategy = forward_plans(paper.space.home, paper.space.config)[0].specs[0].code.load()()
+    for _ in range(slowness.REVIEW_LOOKS):
+        strategy.on_tick(Looked())
+    paper.play(400)
+    slow, good = paper.ids
+    assert "mine.py:8 delays all orders" in caplog.text
+    assert {it.variant: it.place for it in paper.log.stops()}.get(slow) == ("mine.py:8" if behind else None)
+    assert paper.windows(paper.log.orders([slow])) == ([0] if behind else [0, 1])
+    assert paper.windows(paper.log.orders([good])) == [0, 1]
     assert paper.verify().code == 0
 
 
