@@ -70,9 +70,9 @@ def check(
     logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Several files are several variants.")],
     home: HomeOption = None,
     renames: MapOption = None,
-    trials: Annotated[int, typer.Option(ge=0, le=10**12, help="Variants that were tried elsewhere.")] = 0,
+    trials: Annotated[int, typer.Option(metavar="N", help="Variants that were tried elsewhere.")] = 0,
     max_loss: Annotated[
-        float | None, typer.Option(ge=0.01, metavar="USD", help="The most that one window could have lost.")
+        float | None, typer.Option(metavar="USD", help="The most that one window could have lost.")
     ] = None,
     outcomes: Annotated[
         Path | None,

@@ -35,11 +35,11 @@ def log_report(
     """Write the page to `out` and its JSON beside it. `trials` counts variants tried outside the log."""
     if not 0 <= trials <= 10**12:
         raise UserError(
-            f"trials: {trials} is out of range. Give the number of other variants that you tried."
+            f"--trials: {trials} is out of range. Give the number of other variants that you tried."
         )
-    if max_loss_usd is not None and not 0 < max_loss_usd < math.inf:
+    if max_loss_usd is not None and not 0.01 <= max_loss_usd < math.inf:
         raise UserError(
-            f"max loss: {max_loss_usd} is no amount. Give the most dollars that a window can lose."
+            f"--max-loss: {max_loss_usd} is no amount. Give the most dollars that a window can lose."
         )
     if out.suffix.lower() != ".html":
         raise UserError(f"{out}: a report is a web page. Give a file name that ends in .html.")

@@ -27,7 +27,7 @@ def _array(kind: Any, length: int, *buffers: Any) -> Any:
     """From raw buffers, since pyarrow's conversions load pandas, which the recorder has no use for."""
     wrapped: list[Any] = [None if data is None else pa.py_buffer(data) for data in buffers]
     if pa.types.is_boolean(kind):
-        wrapped[1] = pa.py_buffer(np.packbits(buffers[1], bitorder="little"))
+        wrapped[1] = pa.py_buffer(np.packbits(buffers[1], bitorder="little").data)
     return pa.Array.from_buffers(kind, length, wrapped)
 
 

@@ -63,10 +63,6 @@ class Cscv(Result):
     excluded: dict[int, str] = field(default_factory=dict[int, str])
     purged_windows: float = 0.0
 
-    @property
-    def fan_summary(self) -> str:
-        return self.spread.summary if self.spread else self.summary
-
     def wider_fan(self, inflation: float | None) -> Fan | None:
         """The fan stretched about its median by the root of `inflation`, from `serial_correlation`."""
         if self.fan is None or inflation is None:

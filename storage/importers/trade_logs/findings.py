@@ -72,7 +72,7 @@ class Findings:
         self.note(kind, len(rows))
         self._changes_usd[kind] += float((after - before).sum())
         for at in np.argsort(-np.abs(after - before), kind="stable")[:_EXAMPLES].tolist():
-            was, now = _dollars(before[at]), _dollars(after[at])
+            was, now = _dollars(float(before[at])), _dollars(float(after[at]))
             text = f"{place(int(rows[at]))}: {was}" + ("" if now == was else f" becomes {now}")
             self._examples[kind].append((abs(float(after[at] - before[at])), text))
         return corrected

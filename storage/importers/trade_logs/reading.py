@@ -95,10 +95,7 @@ def _refuse_garbled(table: Table, found: Mapping[str, str], ours: Flags, series:
     for role in found.keys() & _OTHER_MARKETS:
         codes, words = table.words(found[role])
         own = re.compile(rf"{series.asset}\b.*\b{series.duration}\b|{series.asset}\W*updown\W*\d*$")
-        garbled = [
-            not windows.SLUG.search(word) and bool(own.search(word) or not _OTHER_MARKETS[role].search(word))
-            for word in words
-        ]
+        garbled = [bool(own.search(word)) or not _OTHER_MARKETS[role].search(word) for word in words]
         complaint = "names neither a window nor another market. Correct it, or remove the row."
         table.refuse(np.array(garbled)[codes] & ~ours, found[role], complaint)
 

@@ -93,7 +93,7 @@ class Sheet:
         return self.table.texts(self.found[role])[0] if role in self else np.zeros(len(self), "i8")
 
     def ends_ms(self) -> Floats:
-        return (self.window + self.series.duration_s) * 1e3
+        return (self.window + self.series.duration_s).astype(np.float64) * 1000
 
     def positions(self) -> Ints:
         """A number for each pair of window and variant."""

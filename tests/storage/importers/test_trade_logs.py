@@ -282,7 +282,9 @@ def test_the_venues_activity_page(official):
     assert "wrong_outcomes" not in found(log)  # real redemptions agree with the official list
 
 
-@pytest.mark.parametrize("slug", ["btc-updwn-5m-1783386300", "btc-updown-5m-", "btc-updown-", "#REF!", "17"])
+@pytest.mark.parametrize(
+    "slug", ["btc-updwn-5m-1783386300", "xW1", "btc-updown-5m-", "btc-updown-", "#REF!", "17"]
+)
 def test_a_loss_does_not_vanish_behind_a_garbled_slug(tmp_path, slug):
     with pytest.raises(UserError, match=r"line 3, column 'slug'.*names neither"):
         check(tmp_path, f"slug,pnl | W0,1 | {slug},-9")
