@@ -78,6 +78,7 @@ class Seat:
         self.contract = contract  # None for a position brought from an earlier run
         self.view: Window | None = None
         self.open = False  # may send orders
+        self.shrunk = False  # the size cap has cut one of its orders
         self.tickets: list[Ticket] = []
         self.working: dict[int, Ticket] = {}
         self.fills: list[FillRecord] = []

@@ -81,7 +81,7 @@ def draft_trade(
         spend = cut(value_of(size, price)) if usd is None else _size("usd", usd)
     record = _record(seat, now_ms, action, side, str(order_type), price, spend, size if spend else cut(size))
     record.post_only = bool(post_only)
-    record.usd, record.shares = risk.capped(record, seat.account.limits, rules)
+    risk.fit_to_cap(seat, record, rules)
     bid, ask = book.top()[:2]
     best = ask if (side == "up") == (action == "buy") else bid
     record.seen = None if best in (0, TICKS) else best if side == "up" else TICKS - best
@@ -104,7 +104,7 @@ def draft_conversion(
     seat: Seat, book: Book, now_ms: int, action: Action, pairs: object
 ) -> tuple[Ticket, str]:
     record = _record(seat, now_ms, action, "up", "FOK", TICKS, 0, _size("shares", pairs))
-    _, record.shares = risk.capped(record, seat.account.limits, book.rules)
+    risk.fit_to_cap(seat, record, book.rules)
     return Ticket(record, record.shares, left=record.shares), "" if record.shares else "minimum"
 
 

@@ -8,7 +8,6 @@ from ..log import OrderRecord, Outcome
 from ..notes import Fee, Rules
 from ..rules import highest_fee_per_dollar, taker_fee
 from ..units import MICRO, TICKS
-from ..variant import Limits
 from .account import DAY_S, Account, Seat, Ticket, flows
 
 _ROUNDING: Final = 1_000  # each fill of a sale may round its proceeds down by a millionth
@@ -68,12 +67,28 @@ def sellable(seat: Seat, side: Outcome, now_ms: int) -> int:
     return max(shares, 0)
 
 
-def capped(record: OrderRecord, limits: Limits, rules: Rules) -> tuple[int, int]:
-    """An order's dollars and shares under the size cap, which never goes below the venue's minimum."""
-    if limits.order_usd is None or record.action not in ("buy", "split"):
-        return record.usd, record.shares
+def fit_to_cap(seat: Seat, record: OrderRecord, rules: Rules) -> None:
+    """Shrinks an entry to the size cap, and then any exit that counts on the shares that were asked for."""
+    cap_usd = seat.account.limits.order_usd
+    if cap_usd is not None and record.action in ("buy", "split"):
+        asked = record.shares
+        record.usd, record.shares = _capped(record, cap_usd, rules)
+        seat.shrunk = seat.shrunk or record.shares < asked
+    elif seat.shrunk and (held := cut(_for_exit(seat, record, record.decided_ms))):
+        record.shares = min(record.shares, held)
+
+
+def _for_exit(seat: Seat, record: OrderRecord, now_ms: int) -> int:
+    """The shares that a sale or a merge can draw on."""
+    if record.action == "sell":
+        return sellable(seat, record.side, now_ms)
+    return min(sellable(seat, side, now_ms) for side in ("up", "down"))
+
+
+def _capped(record: OrderRecord, cap_usd: float, rules: Rules) -> tuple[int, int]:
+    """Its dollars and shares. The cap never goes below the venue's minimum."""
     least = max(value_of(rules.min_shares, record.limit), MIN_TAKING_BUY)
-    cap = max(round(limits.order_usd * MICRO), least)
+    cap = max(round(cap_usd * MICRO), least)
     if record.usd:
         usd = min(record.usd, cut(cap + HUNDREDTH - 1) if cap == least else cut(cap))
         return usd, usd * TICKS // record.limit
@@ -92,11 +107,7 @@ def _worst_day(account: Account, seat: Seat, now_ms: int) -> int:
 def objection(seat: Seat, ticket: Ticket, rules: Rules, now_ms: int) -> str:
     """Why the order may not be sent; empty if it may."""
     account, record = seat.account, ticket.record
-    if record.action == "sell" and ticket.left > sellable(seat, record.side, now_ms):
-        return "shares"
-    if record.action == "merge" and ticket.left > min(
-        sellable(seat, side, now_ms) for side in ("up", "down")
-    ):
+    if record.action in ("sell", "merge") and ticket.left > _for_exit(seat, record, now_ms):
         return "shares"
     worst = worst_result(seat, now_ms, ticket)
     if worst < -account.max_loss:

@@ -172,6 +172,23 @@ def test_the_size_cap_shrinks_orders_but_not_below_the_minimum(cap_usd, usd, sha
     assert (taking.usd, taking.status, resting.shares) == (micro(usd), "filled", micro(shares))
 
 
+@pytest.mark.parametrize(
+    ("enter", "leave"),
+    [
+        (lambda w: w.buy("up", shares=10, limit=0.6), lambda w: w.sell("up", shares=10, limit=0.58)),
+        (lambda w: w.split(10), lambda w: w.merge(10)),
+    ],
+)
+def test_an_exit_shrinks_with_the_entry_that_the_size_cap_cut(enter, leave):
+    log = limited({10: enter, 40: leave}, Limits(order_usd=0), [plain_tape()])
+    assert [(order.status, order.filled) for order in log.orders] == [("filled", micro(5))] * 2
+
+
+def test_a_sale_of_more_than_was_asked_for_stays_refused_under_a_cap():
+    steps = {10: buy(6), 40: lambda w: w.sell("up", shares=50, limit=0.58)}
+    assert reasons(limited(steps, Limits(order_usd=50), [plain_tape()])) == ["filled", "shares"]
+
+
 def test_the_daily_limit_counts_earlier_runs_and_unsettled_windows_and_lets_a_position_leave():
     steps = {10: buy(), 20: lambda w: w.start_s == START and w.sell("up", shares=5, limit=0.58)}
     tapes = [plain_tape().level(15, BID, 0.58, 50), plain_tape(start=START + 300)]
