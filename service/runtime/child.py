@@ -60,7 +60,9 @@ class Child:
                 [sys.executable, "-P", "-m", __name__, function.__name__],
                 stdin=theirs.fileno(),
                 stdout=2,  # whatever a strategy prints is no part of a command's result
-                start_new_session=True,  # Ctrl-C reaches the parent alone, which stops its children in order
+                # Ctrl-C reaches the parent alone, which stops its children in order. Not a new session,
+                # since Linux shares the CPU out by session, and a report's niceness would count for nothing.
+                process_group=0,
             )
         self._socket.settimeout(GRACE_S)
         try:

@@ -2,7 +2,7 @@
 
     python tests/benchmarks/crashes.py [--kills 200] [--postgres] [--faults]
 
-Each kill takes one process, the supervisor, or all at once. It needs about three seconds a kill.
+Each kill takes one process, the supervisor, or all at once. It needs some seconds a kill.
 Exits 1 unless every fill that was ever seen in the log is still there unchanged, `papergate verify` agrees,
 every killed recorder lost at most a second and left a gap, and no recorded level or trade is untrue.
 """

@@ -10,6 +10,7 @@ never paused, and `papergate verify` agrees.
 
 import argparse
 import multiprocessing
+import re
 import sys
 import tempfile
 import time
@@ -19,6 +20,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import numpy as np
 
+from papergate.engine.events import Kind
 from papergate.service.clock import Clock
 from papergate.service.collectors.health import read_health
 from papergate.service.sandbox.server import run
@@ -70,7 +72,7 @@ def play(folder, density, seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=60, choices=range(10, 301), metavar="10..300")
+    parser.add_argument("--seconds", type=int, default=60, choices=range(45, 301), metavar="45..300")
     parser.add_argument("--times", type=float, default=10, help="the venue's average rate")
     options = parser.parse_args()
     density, end_s = int(options.times * FRAMES_A_WINDOW), START + options.seconds
@@ -78,6 +80,8 @@ def main():
         service, (frames, recorder_cpu, paper_cpu), megabytes = play(Path(folder), density, options.seconds)
         truth = SyntheticMarket(density=density).window(START)
         truth = truth[truth.rows["venue_ms"] < (end_s + 10) * 1000]
+        at_s = truth.rows["venue_ms"] // 1000
+        sent = np.isin(truth.rows["kind"], (Kind.LEVEL, Kind.TRADE)) & (at_s >= START) & (at_s < end_s)
         found = audit(service.recordings.window(START), truth, START, end_s)
         with Database(service.home) as db:
             log, reports = ForwardLog(db), Verdicts(db).reports()
@@ -85,13 +89,13 @@ def main():
             first_seq = service.recordings.seq_at(START * 1000)
             marks = [mark.kind for it in runs for mark in log.marks(it.id) if mark.seq >= first_seq]
         verified = service.command("verify")
-        print(*(line for line in service.log.read_text().splitlines() if " INFO " not in line), sep="\n")
+        print(*re.findall(r".* (?:ERROR|WARNING (?!Daily)).*", service.log.read_text()), sep="\n")
     delays_ms = np.percentile([order.delay_ms for order in orders] or [np.nan], [50, 99, 100])
     traders = len({order.variant for order in orders})
     reported = sum(START * 1000 <= it.time_ms < end_s * 1000 for it in reports)
     table = {
-        "frames a second, as the recorder counts them": round(frames),
-        "true changes recorded; a second": (found.changes, round(found.changes / options.seconds)),
+        "book changes and trades sent a second": round(sent.sum() / options.seconds),
+        "frames received a second, on both sockets": round(frames),
         "changes, trades lost; wrong levels; gaps": (
             found.lost_changes,
             found.lost_trades,

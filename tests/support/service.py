@@ -168,6 +168,8 @@ class Ordeal:
         while len(self.struck) < kills:
             if len(self.struck) % 10 == 0:
                 self.service.until_a_new_fill()
+            elif draw.random() < 0.75:  # else a slow machine would take most kills before it has started
+                self.service.until_recording()
             time.sleep(draw.uniform(0, draw.choice((0.5, 4))))
             self.note_fills()
             while not self.kill(draw.choice(TARGETS)):

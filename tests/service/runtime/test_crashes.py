@@ -1,12 +1,14 @@
 """The real service, hurt in each way that a server can hurt it."""
 
 import socket
+import time
 from functools import partial
 
 import httpx
 import pytest
 
 from papergate.engine.notes import Gap
+from papergate.engine.series import Series
 from papergate.service.paper.state import read_paper_state
 from papergate.service.web.server import read_url
 from support.cli import wait_for, write_files
@@ -112,8 +114,9 @@ def test_postgres_down_at_the_start_and_again_later_and_a_move_to_sqlite(service
 
 
 def test_commands_alerts_and_systemd_beside_a_running_service(service_at, tmp_path):
+    start_s = Series().window_at(int(time.time() - 3600) * 1000)
     quotes = "slug,timestamp,up_bid,up_ask,outcome\n" + "".join(
-        f"btc-updown-5m-1776000000,{1_776_000_000 + second},0.5,0.51,Up\n" for second in range(300)
+        f"btc-updown-5m-{start_s},{start_s + second},0.5,0.51,Up\n" for second in range(300)
     )
     write_files(tmp_path, {"home/broken.py": BROKEN, "quotes.csv": quotes})
     studies = STUDIES + '[study.broken]\nstrategy = "broken.py:Broken"\n'
