@@ -17,6 +17,7 @@ from ...validation.sums import row_edges, sum_between
 from .compose import Particulars, compose
 from .model import Kind, Label, Panel, Report
 from .provenance import SYNTHETIC
+from .refusals import refusal_labels
 from .roster import Roster
 from .running import Running
 from .sample import Held, Sample
@@ -192,6 +193,7 @@ class StudyResults:
             labels.insert(0, Label(name=self.source, title=title, text=text))
         if Ledger(self.db).fact("demo") and SYNTHETIC not in labels:
             labels.append(SYNTHETIC)
+        labels[:0] = refusal_labels(self.results, self.roster.ids, self.running.totals)
         if self.stops:
             _, variant, place, reason = self.stops[0]
             text = f"{counted(len(self.stops), 'variant')} stopped, first {variant} at {place}: {reason}"

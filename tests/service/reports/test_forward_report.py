@@ -249,3 +249,14 @@ def test_a_stand_in_at_start_up_is_no_change_of_terms(home, db):
     record(home, 320)
     report = report_of(home, db, trade(db, register(db, shape=(1, 1)), 320, change=stand_in))
     assert [row[2] for row in report.panel("terms").table.rows] == ["chainlink"]
+
+
+def test_refused_orders_are_explained_with_their_cure(home, db):
+    def refuse(log):
+        log.fills.clear()
+        log.positions.clear()
+        for order in log.orders:
+            order.status, order.reason, order.filled = "refused", "max_loss", 0
+
+    report = report_of(home, db, trade(db, register(db), 12, change=refuse))
+    assert "more than max_loss_usd" in {label.name: label.text for label in report.labels}["refused"]
