@@ -21,6 +21,7 @@ from ...storage.home import Home
 from ...storage.recordings import JournalWriter, Recordings
 from ...storage.wire.market import SOURCE
 from ...storage.wire.prices import PriceParser
+from ...storage.wire.sequence import Numbering
 from ...storage.wire.unparsed import UnparsedLog
 from ..clock import Clock
 from .health import Health, write_health
@@ -56,13 +57,13 @@ async def record(
             async with Http(endpoints, clock) as http, asyncio.TaskGroup() as tasks:
                 secrets = keys or FeedKeys()
                 health, unparsed = Health(), UnparsedLog(secrets.revealed())
+                numbering = Numbering(settings.check_sequence)
 
                 def new_session() -> Session:
                     twap_s = dated_rules(series, series.window_at(clock.now_ms()), endpoints.origin).twap_s
                     timeline = Timeline(clock, writer.last_recv_ms)
-                    return Session(
-                        series, endpoints, settings, secrets, http, timeline, unparsed, health, twap_s
-                    )
+                    shared = (unparsed, health, twap_s, numbering)
+                    return Session(series, endpoints, settings, secrets, http, timeline, *shared)
 
                 recorder = _Recorder(home, writer, disk, new_session)
                 running = [tasks.create_task(recorder.run(stop)), tasks.create_task(recorder.report_health())]

@@ -1,7 +1,8 @@
 """Several sockets on one window, made into one stream of rows.
 
 One socket drives the recorded book. The others keep books of their own and a backlog, so that one of them can
-take over with exactly the rows that the recording lacks.
+take over with exactly the rows that the recording lacks. While the driver awaits a skipped change, its rows
+wait in its backlog too: an order must not meet a book that may prove wrong.
 """
 
 from collections import Counter, deque
@@ -12,6 +13,7 @@ from ...engine.events import EventBuffer, Kind, Row
 from ...engine.notes import Gap, Rules
 from ...storage.wire.levels import ASKS
 from ...storage.wire.market import MarketParser
+from ...storage.wire.sequence import Numbering
 from ...storage.wire.unparsed import Frame, UnparsedLog
 
 BACKLOG_ROWS: Final = 20_000  # 40 s at the venue's usual rate; a leading socket takes over long before
@@ -31,6 +33,10 @@ class Line:
         self.trades: Counter[_Print] = Counter()
         self.lead: tuple[int, int] | None = None  # a venue time that the driver lacks, and when it came here
 
+    @property
+    def is_whole(self) -> bool:
+        return self.parser.known and not self.parser.is_awaiting
+
 
 class Relay:
     def __init__(
@@ -41,7 +47,7 @@ class Relay:
         *,
         on_gap: Callable[[str, int], None],
         max_lag_ms: int,
-        check_sequence: bool = True,
+        numbering: Numbering,
     ) -> None:
         """`on_gap(reason, since_ms)` must write the GAP row."""
         self.driver: Line | None = None
@@ -52,7 +58,7 @@ class Relay:
         self._unparsed = unparsed
         self._on_gap = on_gap
         self._max_lag_ms = max_lag_ms
-        self._check_sequence = check_sequence
+        self._numbering = numbering
         self._lines: list[Line] = []
         self._parsed = EventBuffer()
         self._recorded: dict[int, tuple[int, int]] = {}  # slot -> size, venue_ms
@@ -66,7 +72,7 @@ class Relay:
         return max(self._newest_ms, self._opened_ms)
 
     def open(self) -> Line:
-        line = Line(MarketParser(self._rules, self._unparsed, check_sequence=self._check_sequence))
+        line = Line(MarketParser(self._rules, self._unparsed, self._numbering))
         self._lines.append(line)
         return line
 
@@ -86,7 +92,7 @@ class Relay:
         if line is not self.driver:
             return
         since_ms = min(self.complete_until_ms, since_ms)
-        if ready := [other for other in self._lines if other.parser.known]:
+        if ready := [other for other in self._lines if other.is_whole]:
             self._take_over(
                 max(ready, key=lambda other: other.parser.levels.newest_ms), reason, since_ms, recv_ms
             )
@@ -96,12 +102,13 @@ class Relay:
 
     def _route(self, line: Line, recv_ms: int) -> None:
         rows, is_driver = self._parsed.rows, line is self.driver
+        is_direct = is_driver and line.is_whole and not line.backlog
         has_notes = has_gap = False
         for row in rows:
             kind = row[3]
             if kind == _LEVEL or kind == Kind.CLEAR:
                 if not has_gap:
-                    (self._record if is_driver else line.backlog.append)(row)
+                    (self._record if is_direct else line.backlog.append)(row)
             elif kind == Kind.TRADE:
                 trade = (row[1], row[4], row[6], row[7])
                 line.trades[trade] += 1
@@ -120,12 +127,16 @@ class Relay:
                 self.drop(line, note.reason, recv_ms, note.since_ms)
             else:
                 self._out.add_note(note, recv_ms, self._rules.start_s)
-        if has_gap:
+        if has_gap or not line.is_whole:
             return
-        if is_driver:
-            self._newest_ms = max(self._newest_ms, line.parser.levels.newest_ms)
-        elif line.parser.known:
+        if not is_driver:
             self._consider(line, recv_ms)
+            return
+        if line.backlog:
+            for row in sorted(line.backlog, key=lambda row: row[1]):
+                self._record((recv_ms, *row[1:]))
+            line.backlog.clear()
+        self._newest_ms = max(self._newest_ms, line.parser.levels.newest_ms)
 
     def _consider(self, line: Line, recv_ms: int) -> None:
         """Let a standby drive if nothing does, or if it has been ahead of the driver for too long."""

@@ -11,6 +11,7 @@ from ...engine.notes import Gap
 from ...engine.series import Series
 from ...storage.wire.listings import Listing, Payout, read_listing, read_resolution
 from ...storage.wire.prices import TWAP_S
+from ...storage.wire.sequence import Numbering
 from ...storage.wire.unparsed import UnparsedLog, WireError
 from .health import FeedHealth, FeedState, Health
 from .settings import Endpoints, FeedKeys, RecorderSettings
@@ -33,6 +34,7 @@ class Session:
     unparsed: UnparsedLog
     health: Health
     twap_s: int = TWAP_S  # what the running window settles on
+    numbering: Numbering = field(default_factory=Numbering)
     out: EventBuffer = field(default_factory=EventBuffer)
     heard_ms: dict[str, int] = field(default_factory=dict[str, int])  # each feed's latest data
 

@@ -27,6 +27,7 @@ SILENCE_S: Final = 10
 PING_S: Final = 10
 LAST_SAMPLE_MS: Final = 2_000  # a sampled source may fall silent this long before the end
 MAX_RECONNECT_WAIT_S: Final = 5
+UNCHECKED: Final = "seq does not rise by one for each token, so a lost change cannot be told"
 
 
 def subscription(rules: Rules) -> object:
@@ -41,11 +42,12 @@ class _Connection:
         self._health = session.feed(SOURCE)
         self._start_ms = rules.start_s * 1000
         self._silence = Silence(SILENCE_S)
-        self._has_answered = False
+        self._frame = b""  # the latest
+        self._has_told = False
 
     def on_frame(self, frame: bytes) -> None:
         self._health.frames += 1
-        self._has_answered = True
+        self._frame = frame
         self._relay.feed(self.line, frame, self._session.timeline.stamp_ms())
         if self.line.fault:
             raise Dropped(self.line.fault)
@@ -55,7 +57,10 @@ class _Connection:
         self._relay.check(self.line, now_ms)
         if self.line.fault:
             raise Dropped(self.line.fault)
-        if now_ms >= self._start_ms or not self._has_answered:  # before its start, a book may well be quiet
+        if not (self._session.numbering.holds or self._has_told):
+            self._has_told = True
+            self._session.unparsed.keep(SOURCE, UNCHECKED, self._frame, now_ms, self._session.out)
+        if now_ms >= self._start_ms or not self._frame:  # before its start, a book may well be quiet
             self._silence.check(parser.heard_ms() if parser.known else 0)
 
 
@@ -117,7 +122,7 @@ class Windows:
             session.unparsed,
             on_gap=on_gap,
             max_lag_ms=timeline.span_ms(*MAX_LAG),
-            check_sequence=session.settings.check_sequence,
+            numbering=session.numbering,
         )
         work = [self._keep_socket(relay, rules) for _ in range(session.settings.sockets)]
         running = [self._tasks.create_task(each) for each in (*work, self._read_again(relay, rules))]

@@ -21,7 +21,7 @@ from .frames import (
     decode,
 )
 from .levels import ASKS, Edit, Levels
-from .sequence import Sequence, SequenceBroken
+from .sequence import Numbering, Sequence, SequenceBroken
 from .unparsed import Frame, UnparsedLog, WireError, text_of
 
 SOURCE: Final = "market"
@@ -49,10 +49,10 @@ def _may_change_book(frame: Frame) -> bool:
 class _Token:
     __slots__ = ("heard_ms", "is_up", "sequence")
 
-    def __init__(self, is_up: bool) -> None:
+    def __init__(self, is_up: bool, numbering: Numbering) -> None:
         self.is_up = is_up
         self.heard_ms = 0
-        self.sequence = Sequence()
+        self.sequence = Sequence(numbering)
 
 
 class MarketParser:
@@ -62,20 +62,21 @@ class MarketParser:
     """
 
     def __init__(
-        self, rules: Rules, unparsed: UnparsedLog | None = None, *, check_sequence: bool = True
+        self, rules: Rules, unparsed: UnparsedLog | None = None, numbering: Numbering | None = None
     ) -> None:
         self.levels = Levels()
         self.known = False
+        self.is_awaiting = False  # some sequence number is missing
         self.opened_ms = 0  # the venue's time of the snapshot that made the book known
         self.tick = rules.tick
         self._window = rules.start_s
         self._sampled = rules.sampled
         self._unparsed = unparsed or UnparsedLog()
-        self._check_sequence = check_sequence
-        self._tokens = {rules.up_id: _Token(True), rules.down_id: _Token(False)}
+        self._numbering = numbering = numbering or Numbering()
+        self._check_sequence = numbering.is_read
+        self._tokens = {rules.up_id: _Token(True, numbering), rules.down_id: _Token(False, numbering)}
         self._trades: dict[tuple[object, ...], None] = {}
-        self._awaiting = False  # some sequence number is missing
-        self._whole_until_ms = 0  # the venue's time of the last change before that
+        self._whole_until_ms = 0  # the venue's time of the last change before the missing one
         self._known_at_ms = 0
 
     def heard_ms(self) -> int:
@@ -102,7 +103,7 @@ class MarketParser:
                 self._unparsed.keep(SOURCE, error, frame, recv_ms, out, self._window)
                 if isinstance(message, Changes | Snapshot | TickChange):
                     self.lose("a frame could not be read", recv_ms, out)
-        if self._awaiting:
+        if self.is_awaiting:
             self.check_missing(recv_ms, out)
 
     def check_missing(self, now_ms: int, out: EventBuffer) -> None:
@@ -112,20 +113,20 @@ class MarketParser:
                 token.sequence.check(now_ms)
         except SequenceBroken as broken:
             self.lose(str(broken), now_ms, out)
-        self._awaiting = any(token.sequence.missing for token in self._tokens.values())
+        self.is_awaiting = any(token.sequence.missing for token in self._tokens.values())
 
     def lose(self, reason: str, recv_ms: int, out: EventBuffer) -> None:
         """Mark a gap, and forget the book until the next snapshot."""
         if self.known:
-            whole_until_ms = self._whole_until_ms if self._awaiting else self.levels.newest_ms
+            whole_until_ms = self._whole_until_ms if self.is_awaiting else self.levels.newest_ms
             since_ms = min(recv_ms, max(whole_until_ms, self._known_at_ms))
             out.add_note(Gap(SOURCE, reason, since_ms), recv_ms, self._window)
-        self.known = self._awaiting = False
+        self.known = self.is_awaiting = False
         lost, self.levels = self.levels, Levels()
         if lost.newest_ms <= recv_ms:  # an older snapshot, still on its way, must not end the gap
             self.levels.snapshot_ms = max(lost.newest_ms, lost.snapshot_ms)
         for token in self._tokens.values():
-            token.sequence = Sequence()
+            token.sequence = Sequence(self._numbering)
 
     def write_book(self, recv_ms: int, out: EventBuffer) -> None:
         """CLEAR, and every level."""
@@ -155,8 +156,8 @@ class MarketParser:
             if change.epoch and self._check_sequence:
                 in_turn = token.sequence.change(change.epoch, change.seq, slot, recv_ms)
                 is_overtaken = token.sequence.was_overtaken  # then its best prices are out of date
-                if token.sequence.missing and not self._awaiting:
-                    self._awaiting, self._whole_until_ms = True, levels.newest_ms
+                if token.sequence.missing and not self.is_awaiting:
+                    self.is_awaiting, self._whole_until_ms = True, levels.newest_ms
                 if not in_turn and venue_ms <= levels.newest_ms:
                     continue
             size = int(change.size * MICRO + 0.5)

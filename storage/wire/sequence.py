@@ -10,10 +10,35 @@ from .unparsed import WireError
 
 GRACE_MS: Final = 250  # real frames have been seen to arrive up to 89 ms out of turn
 MAX_MISSING: Final = 1_000
+SKIP_COST: Final = 5_000  # in numbers; a socket gets 1,000 a second at the venue's usual rate
+FIRST_CREDIT: Final = 10 * SKIP_COST
 
 
 class SequenceBroken(Exception):
     """A change was lost, or the venue began to count anew."""
+
+
+class Numbering:
+    """Whether the venue bears the assumed rule out. Were it wrong, checking it would void every window.
+
+    Each number earns credit and each skip spends much of it. Credit has no ceiling, so a rule that has held
+    for some hours outlasts a spell of real losses.
+    """
+
+    __slots__ = ("credit", "is_read")
+
+    def __init__(self, is_read: bool = True) -> None:
+        self.is_read = is_read
+        self.credit = FIRST_CREDIT
+
+    @property
+    def holds(self) -> bool:
+        return self.credit > 0
+
+    def count_skip(self) -> None:
+        self.credit -= SKIP_COST
+        if not self.holds:
+            self.credit = -FIRST_CREDIT
 
 
 def _number(seq: Seq) -> int:
@@ -24,9 +49,10 @@ def _number(seq: Seq) -> int:
 
 
 class Sequence:
-    __slots__ = ("_epoch", "_last", "_slot_seqs", "missing", "was_overtaken")
+    __slots__ = ("_epoch", "_last", "_numbering", "_slot_seqs", "missing", "was_overtaken")
 
-    def __init__(self) -> None:
+    def __init__(self, numbering: Numbering) -> None:
+        self._numbering = numbering
         self.missing: dict[int, int] = {}  # number -> when it was first missed, oldest first
         self.was_overtaken = False  # of the latest change
         self._epoch = ""
@@ -46,10 +72,9 @@ class Sequence:
         number = seq if type(seq) is int else _number(seq)
         if epoch != self._epoch:
             self._enter(epoch, number)
+        self._numbering.credit += 1
         if number > self._last + 1:
-            if number - self._last + len(self.missing) > MAX_MISSING:
-                raise SequenceBroken(f"the sequence jumped from {self._last} to {number}")
-            self.missing.update(dict.fromkeys(range(self._last + 1, number), recv_ms))
+            self._skip_to(number, recv_ms)
         self.was_overtaken = number < self._last
         if number > self._last:
             self._last = number
@@ -63,12 +88,24 @@ class Sequence:
     def check(self, now_ms: int) -> None:
         for number, at_ms in self.missing.items():
             if now_ms - at_ms > GRACE_MS:
-                raise SequenceBroken(f"change {number} of the sequence never came")
+                raise self._lost(f"change {number} of the sequence never came")
             return
 
     def slots_after(self, seq: Seq) -> list[int]:
         number = _number(seq)
         return [slot for slot, latest in self._slot_seqs.items() if latest > number]
+
+    def _skip_to(self, number: int, recv_ms: int) -> None:
+        if not self._numbering.holds:
+            self._numbering.count_skip()
+        elif number - self._last + len(self.missing) > MAX_MISSING:
+            raise self._lost(f"the sequence jumped from {self._last} to {number}")
+        else:
+            self.missing.update(dict.fromkeys(range(self._last + 1, number), recv_ms))
+
+    def _lost(self, reason: str) -> SequenceBroken:
+        self._numbering.count_skip()
+        return SequenceBroken(reason)
 
     def _enter(self, epoch: str, number: int) -> None:
         if not self._epoch:

@@ -7,6 +7,7 @@ from papergate.engine.notes import Gap, Rules, Unparsed
 from papergate.engine.series import Series
 from papergate.service.collectors.settings import Endpoints
 from papergate.service.sandbox.faults import Fault, Faults
+from papergate.service.sandbox.feeds.tape import Tape
 from papergate.service.sandbox.synthetic import SyntheticMarket
 from support.recorder import NO_PRICES, START, play
 
@@ -90,6 +91,21 @@ def test_a_lost_frame_is_a_gap_unless_the_check_is_off(tmp_path, is_checked):
     rig = recorded(tmp_path, {Fault.SEQUENCE_GAP: 0.01}, 100, sockets=1, check_sequence=is_checked)
     audit = rig.audit(until_s=95)
     assert audit.is_faithful == bool(audit.gaps) == is_checked
+
+
+@pytest.mark.parametrize("step", [2, 5_000])
+def test_a_venue_that_numbers_otherwise_is_recorded_and_the_user_told(tmp_path, monkeypatch, step):
+    spell = Tape._price_change
+
+    def numbered_otherwise(tape, *change):
+        tape._seq += step - 1
+        return spell(tape, *change)
+
+    monkeypatch.setattr(Tape, "_price_change", numbered_otherwise)
+    rig = recorded(tmp_path, {}, 100)
+    audit = rig.audit(until_s=95)
+    assert audit.is_faithful and audit.unknown_ms < 20_000
+    assert "seq does not rise by one" in rig.health().latest_unparsed
 
 
 def test_unknown_frames_are_kept_and_recording_goes_on(tmp_path):

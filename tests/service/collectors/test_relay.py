@@ -5,6 +5,7 @@ import pytest
 
 from papergate.engine.events import EventBuffer, Kind
 from papergate.service.collectors.relay import Relay
+from papergate.storage.wire.sequence import Numbering
 from papergate.storage.wire.unparsed import UnparsedLog
 from support.wire import RULES, T0, book, change, compact, final_book, kinds, parse, real_burst, trade
 
@@ -15,7 +16,9 @@ class Pair:
     def __init__(self, rules=RULES):
         self.out, self.gaps = EventBuffer(), []
         on_gap = lambda reason, since_ms: self.gaps.append(since_ms - T0)  # noqa: E731
-        self.relay = Relay(rules, self.out, UnparsedLog(), on_gap=on_gap, max_lag_ms=500)
+        self.relay = Relay(
+            rules, self.out, UnparsedLog(), on_gap=on_gap, max_lag_ms=500, numbering=Numbering()
+        )
         self.first, self.second = self.relay.open(), self.relay.open()
 
     def feed(self, line, *frames, at=0):
@@ -89,3 +92,40 @@ def test_a_standby_that_joined_after_the_driver_froze_leaves_a_gap():
     pair.drop_first()
     assert pair.gaps == [5]
     assert kinds(pair.out.take())[-2:] == ["CLEAR", "LEVEL"]
+
+
+NUMBERED = book(0, [(0.5, 20)], [(0.6, 30)], epoch="e", seq=0)
+
+
+def numbered(number):
+    return change(number, "SELL", 0.6 + number / 100, number, epoch="e", seq=number)
+
+
+def test_changes_wait_for_one_that_was_skipped_and_follow_it():
+    pair = Pair()
+    pair.feed(pair.first, NUMBERED, numbered(2), numbered(3), at=10)
+    assert sizes(pair.out.take()) == [20, 30]
+    pair.feed(pair.first, numbered(1), at=40)
+    late = pair.out.take()
+    assert (sizes(late), set(late.rows["recv_ms"]), pair.gaps) == ([1, 2, 3], {T0 + 40}, [])
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_nothing_after_a_lost_change_is_recorded_before_its_gap(is_cut):
+    pair = Pair()
+    pair.feed(pair.first, NUMBERED, numbered(1))
+    pair.feed(pair.first, numbered(3), numbered(4), at=10)
+    if is_cut:
+        pair.drop_first()
+    else:
+        pair.feed(pair.first, numbered(5), at=300)
+    assert sizes(pair.out.take()) == [20, 30, 1]
+    assert len(pair.gaps) == 1 and pair.gaps[0] <= 1
+
+
+def test_a_change_that_the_driver_lost_comes_from_the_standby_in_its_place():
+    pair = Pair()
+    pair.feed(pair.first, NUMBERED, numbered(1), numbered(3))
+    pair.feed(pair.second, NUMBERED, *map(numbered, (1, 2, 3, 4)))
+    pair.feed(pair.first, numbered(4), at=300)
+    assert (sizes(pair.out.take()), pair.gaps) == ([20, 30, 1, 2, 3, 4], [])

@@ -8,6 +8,7 @@ from papergate.engine.events import EventBuffer, Kind, Side
 from papergate.engine.notes import Gap
 from papergate.storage.wire.frames import asset_ids
 from papergate.storage.wire.market import MarketParser
+from papergate.storage.wire.sequence import Numbering
 from papergate.storage.wire.unparsed import MAX_KEPT_A_MINUTE, MAX_KEPT_CHARS, UnparsedLog
 from support.needs import shared_path
 from support.wire import (
@@ -144,7 +145,18 @@ def test_a_skipped_number_is_a_gap_only_if_it_stays_away(spell):
     assert "GAP" not in kinds(parse(sequenced(11, 13, 12, 14, 14, 15, spell=spell), step_ms=200))
     lossy = sequenced(11, 13, 14, 15, 16, spell=spell)
     assert kinds(parse(lossy, step_ms=200))[-2:] == ["LEVEL", "GAP"]
-    assert "GAP" not in kinds(parse(lossy, step_ms=200, check_sequence=False))
+    assert "GAP" not in kinds(parse(lossy, step_ms=200, numbering=Numbering(False)))
+
+
+def test_a_rule_is_given_up_if_it_never_holds_and_kept_once_it_has():
+    numbering = Numbering()
+
+    def is_gap():
+        return "GAP" in kinds(parse(sequenced(11, 13, 15, 17), step_ms=200, numbering=numbering))
+
+    assert [is_gap() for _ in range(20)] == [True] * 11 + [False] * 9
+    numbering.credit += 1_000_000  # eight minutes without a skip
+    assert all(is_gap() for _ in range(100))
 
 
 def test_numbers_order_the_changes_of_one_millisecond():
