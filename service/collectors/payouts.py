@@ -5,14 +5,8 @@ from contextlib import suppress
 from typing import Final
 
 from ...engine.notes import Rules
-from ...storage.wire.listings import (
-    Listing,
-    Payout,
-    read_listing,
-    write_payout,
-    write_strike,
-)
-from ...storage.wire.unparsed import WireError
+from ...storage.recordings import Recordings
+from ...storage.wire.listings import Listing, Payout, write_payout, write_strike
 from .session import Session
 from .venue import Unreachable
 
@@ -35,13 +29,11 @@ class Payouts:
         now_s = self._session.timeline.now_ms() / 1000
         return sum(rules.end_s <= now_s for rules in self._chased.values())
 
-    def resume(self, rules: Rules) -> None:
-        """Chase a window that was recorded earlier, unless it is another venue's."""
-        if rules.origin == self._session.endpoints.origin:
-            listing = None
-            with suppress(WireError):
-                listing = read_listing(rules.market_json, self._session.series, rules.origin)
-            self.chase(rules, listing)
+    async def resume(self, recordings: Recordings) -> None:
+        """Chase what was recorded earlier. Without a cache, finding it means reading every recording."""
+        for rules in await asyncio.to_thread(recordings.unsettled):
+            if rules.origin == self._session.endpoints.origin:
+                self.chase(rules, None)
 
     def chase(self, rules: Rules, listing: Listing | None) -> None:
         if listing:

@@ -15,6 +15,7 @@ SILENCE_S: Final = 20
 RTDS_PING_S: Final = 5
 MAX_RECONNECT_WAIT_S: Final = 60
 BARRED_CODES: Final = (4001, 4008)  # PolyBolt: bad credentials, or a limit broken
+BARRED_REASONS: Final = ("refused: auth_invalid", "refused: chainlink_key_required")  # with no close
 BARRED_WAIT_S: Final = 3_600
 
 
@@ -158,7 +159,7 @@ class FeedChain:
                 session.mark_gap(source, str(dropped), listener.heard_ms)
             self.set_state(source, "down", str(dropped))
             session.feed(source).reconnects += 1
-            if dropped.close_code in BARRED_CODES:
+            if dropped.close_code in BARRED_CODES or str(dropped) in BARRED_REASONS:
                 await session.timeline.clock.sleep(BARRED_WAIT_S)
 
         await keep_connecting(session, connection, MAX_RECONNECT_WAIT_S)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Final
 
 import msgspec
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
+from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponential
 
 from ...engine.events import Kind
 from ...engine.notes import Gap
@@ -36,7 +36,8 @@ from .windows import Windows
 HEALTH_EVERY_S: Final = 1
 RESTART_WAIT_S: Final = 1
 MEASURE_EVERY: Final = (30, 2)  # seconds on the venue's clock, and the floor in real seconds
-FIRST_MEASURE_ATTEMPTS: Final = 8  # after these, the system clock has to do
+MAX_MEASURES: Final = 8  # in one round
+MAX_AHEAD_MS: Final = 5_000  # receipts err late, but not by this much
 MAX_WAITING_ROWS: Final = 500_000  # about 100 MB, held for a disk that does not answer
 
 
@@ -115,16 +116,21 @@ class _Recorder:
                 await self._flush()
 
     async def _begin(self, reason: str) -> None:
-        session = self._session
+        """Write nothing on the system's clock: a slow one flatters orders, a fast one cannot be undone."""
+        session, timeline = self._session, self._session.timeline
         session.feed(SOURCE)
-        with suppress(Unreachable):
-            await AsyncRetrying(
-                retry=retry_if_exception_type(Unreachable),
-                stop=stop_after_attempt(FIRST_MEASURE_ATTEMPTS),
-                wait=wait_random_exponential(multiplier=0.25, max=10),
-                sleep=session.timeline.clock.sleep,
-                reraise=True,
-            )(self._measure_clock)
+        await AsyncRetrying(
+            retry=retry_if_exception_type(Unreachable),
+            wait=wait_random_exponential(multiplier=0.25, max=10),
+            sleep=lambda venue_s: asyncio.sleep(timeline.real_s(venue_s, 0.05)),
+        )(self._measure_clock)
+        if (ahead_ms := self._writer.last_recv_ms - timeline.now_ms()) > MAX_AHEAD_MS:
+            session.health.write_error = (
+                f"the recordings end {ahead_ms // 1000} s after the venue's present time. "
+                "Wait that long, or choose another --home."
+            )
+            log.warning("Nothing is being recorded: %s", session.health.write_error)
+            await timeline.sleep_until(self._writer.last_recv_ms)
         if self._writer.end_seq:
             gap = Gap("recorder", reason, self._writer.last_recv_ms)
             session.out.add_note(gap, session.timeline.stamp_ms())
@@ -134,18 +140,16 @@ class _Recorder:
     async def _collect(self) -> str:
         """Run until recording is interrupted, and say why it was."""
         session, reason = self._session, ""
-        unsettled = await asyncio.to_thread(Recordings(self._home, session.series).unsettled)
         try:
             async with asyncio.TaskGroup() as tasks:
                 payouts = Payouts(session, tasks)
-                for rules in unsettled:
-                    payouts.resume(rules)
                 windows = Windows(session, payouts, tasks)
                 parser = PriceParser(session.series, session.unparsed)
                 settlement = FeedChain(session, parser, session.settings.settlement_feeds)
                 exchange = FeedChain(session, parser, session.settings.exchange_feeds)
                 self._collecting = (windows, payouts, settlement, exchange)
                 tasks.create_task(windows.follow())
+                tasks.create_task(payouts.resume(Recordings(self._home, session.series)))
                 tasks.create_task(self._keep_time())
                 tasks.create_task(self._keep_flushing())
                 settlement.start(tasks)
@@ -164,6 +168,7 @@ class _Recorder:
         except Unreachable as error:
             if not session.timeline.is_measured:
                 session.set_state("clob", "down", str(error))
+                session.health.write_error = f"the venue does not tell its time: {error}"
             raise
         session.heard_ms["clob"] = session.timeline.now_ms()
         session.set_state("clob", "live")
@@ -171,7 +176,7 @@ class _Recorder:
     async def _keep_time(self) -> None:
         timeline = self._session.timeline
         while True:
-            for _ in range(FIRST_MEASURE_ATTEMPTS):
+            for _ in range(MAX_MEASURES):
                 await timeline.wait_for_turn_of_second()
                 try:
                     await self._measure_clock()

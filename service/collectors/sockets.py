@@ -73,7 +73,7 @@ async def listen(
             max_queue=1024,
             logger=_socket_log,
         )
-    except (OSError, EOFError, WebSocketException) as error:
+    except (OSError, EOFError, WebSocketException, ImportError) as error:  # SOCKS needs a package
         return Dropped(f"cannot connect: {str(error) or type(error).__name__}")
     try:
         for message in greeting:

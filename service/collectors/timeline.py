@@ -9,6 +9,7 @@ from ..clock import Clock
 JUMP_S: Final = 0.5
 DRIFT: Final = 1e-4  # how fast two healthy clocks may part
 SETTLED_MS: Final = 50
+MAX_LEAD_MS: Final = 5_000  # a frame dated further ahead than this is wrong itself
 
 
 class Interrupted(Exception):
@@ -44,6 +45,11 @@ class Timeline:
         """A time of receipt. It never falls."""
         self._stamp_ms = max(self._stamp_ms, self.now_ms())
         return self._stamp_ms
+
+    def has_passed(self, venue_ms: int) -> None:
+        """A frame bore this time. Should the venue's time service lag its engine, receipts must not."""
+        if venue_ms > self._stamp_ms and venue_ms < self.now_ms() + MAX_LEAD_MS:
+            self._stamp_ms = venue_ms
 
     def real_s(self, venue_s: float, at_least_s: float) -> float:
         """How long to wait. A fast sandbox shortens the venue's seconds, but not a busy machine's."""

@@ -23,6 +23,7 @@ from .settings import Endpoints
 Service = Literal["gamma", "clob", "data", "site"]
 
 TIMEOUT_S: Final = 10
+KEEP_OPEN_S: Final = 50  # between readings of the clock, which a new handshake would blur
 ATTEMPTS: Final = 4
 MAX_BODY_BYTES: Final = 4 << 20
 MAX_RETRY_AFTER_S: Final = 60
@@ -55,7 +56,16 @@ class Http:
         self._endpoints = endpoints
         self._clock = clock
         is_remote = endpoints.origin == "venue"  # a sandbox is never reached through a proxy
-        self._client = httpx.AsyncClient(verify=tls_context(), trust_env=is_remote, timeout=None)
+        limits = httpx.Limits(max_connections=100, keepalive_expiry=KEEP_OPEN_S)
+        try:
+            self._client = httpx.AsyncClient(
+                verify=tls_context(), trust_env=is_remote, timeout=None, limits=limits
+            )
+        except (ImportError, ValueError, httpx.InvalidURL):  # its words may hold the proxy's password
+            raise UserError(
+                "HTTPS_PROXY or ALL_PROXY: this proxy cannot be used. Name one that starts with http://, "
+                'or for socks5:// run `pip install "httpx[socks]" "python-socks[asyncio]"`.'
+            ) from None
 
     async def __aenter__(self) -> Self:
         return self

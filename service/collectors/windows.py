@@ -48,7 +48,9 @@ class _Connection:
     def on_frame(self, frame: bytes) -> None:
         self._health.frames += 1
         self._frame = frame
-        self._relay.feed(self.line, frame, self._session.timeline.stamp_ms())
+        timeline = self._session.timeline
+        self._relay.feed(self.line, frame, timeline.stamp_ms())
+        timeline.has_passed(self.line.parser.levels.newest_ms)
         if self.line.fault:
             raise Dropped(self.line.fault)
 

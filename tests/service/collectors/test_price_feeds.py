@@ -6,6 +6,7 @@ from papergate.engine.events import Feed, Kind
 from papergate.engine.notes import Gap
 from papergate.service.collectors.settings import FeedKeys
 from papergate.service.sandbox.faults import Fault, Faults
+from papergate.service.sandbox.feeds.price_sockets import PolyBolt
 from papergate.service.sandbox.synthetic import SyntheticMarket
 from support.recorder import KEYS, play
 
@@ -63,6 +64,18 @@ def test_refused_keys_are_not_tried_again_at_once(tmp_path):
     rig = play(tmp_path, script, faults=faults, source=SPARSE, from_s=0)
     assert len(rig.struck(Fault.FEED_REFUSED)) == 1
     assert rig.health().price_source == "rtds" and "4001" in rig.health().feeds["polybolt"].detail
+
+
+def test_nor_are_keys_that_are_refused_on_an_open_socket(tmp_path, monkeypatch):
+    async def script(rig):
+        async with rig.recording(keys=KEYS, sockets=1, exchange_feeds=()):
+            await rig.until(90)
+
+    monkeypatch.setattr(
+        PolyBolt, "_auth", lambda bolt, asked: bolt._reply(asked, "error", code="auth_invalid")
+    )
+    health = play(tmp_path, script, source=SPARSE, from_s=0).health()
+    assert (health.price_source, health.feeds["polybolt"].reconnects) == ("rtds", 1)
 
 
 @pytest.mark.parametrize("fault", [Fault.FEED_FROZEN, Fault.FEED_CLOSED])

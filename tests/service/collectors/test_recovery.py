@@ -13,13 +13,13 @@ from papergate.engine.events import Kind
 from papergate.engine.notes import Gap, Rules
 from papergate.service.clock import Clock
 from papergate.service.collectors.recorder import record
-from papergate.service.collectors.settings import RecorderSettings
-from papergate.service.collectors.venue import sandbox_clock
+from papergate.service.collectors.settings import Endpoints, RecorderSettings
+from papergate.service.collectors.venue import Http, Unreachable, sandbox_clock
 from papergate.service.sandbox.faults import Fault, Faults
 from papergate.service.sandbox.server import serve
 from papergate.service.sandbox.synthetic import SyntheticMarket
 from papergate.storage.home import Home
-from papergate.storage.recordings import JournalWriter
+from papergate.storage.recordings import JournalWriter, Recordings
 from support.recorder import NO_PRICES, START, Rig, play
 
 
@@ -59,6 +59,14 @@ def test_a_second_recorder_is_refused(tmp_path):
     play(tmp_path, script)
 
 
+def test_a_proxy_that_cannot_be_used_is_named_without_its_password(monkeypatch):
+    monkeypatch.setenv("all_proxy", "socks://me:hunter2@127.0.0.1:1")
+    monkeypatch.delenv("no_proxy", raising=False)
+    with pytest.raises(UserError, match="ALL_PROXY") as refusal:
+        Http(Endpoints(), Clock())
+    assert "hunter2" not in str(refusal.value)
+
+
 def test_a_full_disk_costs_a_marked_gap(tmp_path, monkeypatch):
     def refuse(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -89,6 +97,56 @@ def test_receipts_follow_the_venue_whatever_the_system_clock_says(tmp_path, erro
     rig = play(tmp_path, script, from_s=-10)
     assert rig.health().clock_offset_ms == pytest.approx(-error_s * 1000, abs=50)
     assert 0 <= lags_ms(rig, 0).min() <= lags_ms(rig, 0).max() < 150
+
+
+def test_a_wrong_clock_at_a_start_without_network_leaves_no_trace(tmp_path, monkeypatch):
+    async def unreachable(_):
+        raise Unreachable("no route")
+
+    async def script(rig):
+        fast = replace(rig.clock, system_s=lambda: rig.clock.system_s() + 8 * 3600)
+        monkeypatch.setattr(Http, "venue_time_s", unreachable)
+        async with rig.recording(clock=fast, **NO_PRICES, sockets=1):
+            await rig.until(-30)
+            assert "does not tell its time: no route" in rig.health().write_error
+            monkeypatch.undo()
+            await rig.until(20)
+
+    rig = play(tmp_path, script, from_s=-150)
+    assert not rig.health().write_error
+    assert 0 <= lags_ms(rig, 0).min() <= lags_ms(rig, 0).max() < 150
+
+
+def test_recordings_that_end_in_the_future_are_waited_for(tmp_path):
+    async def earlier(rig):
+        async with rig.recording(**NO_PRICES, sockets=1):
+            await rig.until(40)
+
+    async def script(rig):
+        async with rig.recording(**NO_PRICES, sockets=1):
+            await rig.until(30)
+            assert "after the venue's present time" in rig.health().write_error
+            assert rig.recordings.end_seq() == end_seq
+            await rig.until(60)
+
+    end_seq = play(tmp_path, earlier, from_s=30).recordings.end_seq()
+    rig = play(tmp_path, script, from_s=0)
+    assert not rig.health().write_error and lags_ms(rig, 45).max() < 150
+
+
+def test_receipts_keep_up_with_the_frames_when_the_time_service_lags(tmp_path, monkeypatch):
+    async def script(rig):
+        async def lagging(_):
+            return rig.clock.now_ms() // 1000 - 3
+
+        monkeypatch.setattr(Http, "venue_time_s", lagging)
+        async with rig.recording(**NO_PRICES, sockets=1):
+            await rig.until(20)
+
+    rows = play(tmp_path, script, from_s=-10).events().rows
+    newest_ms = (rows["venue_ms"] * (rows["kind"] == Kind.LEVEL)).tolist()
+    pulses = [(at, row["recv_ms"]) for at, row in enumerate(rows) if row["kind"] == Kind.PULSE]
+    assert max(newest_ms) and all(recv_ms >= max(newest_ms[: at + 1]) for at, recv_ms in pulses)
 
 
 @pytest.mark.parametrize(("step_s", "gaps"), [(-120, 0), (120, 1)])
@@ -134,8 +192,9 @@ def test_a_network_that_goes_away_is_a_gap(tmp_path):
     assert (rig.health().feeds["market"].state, rig.health().price_source) == ("live", "rtds")
 
 
-def test_in_real_time_a_slow_disk_does_not_hold_up_the_sockets(tmp_path, monkeypatch):
+def test_in_real_time_neither_a_slow_disk_nor_a_long_history_holds_up_the_sockets(tmp_path, monkeypatch):
     disk_answers, append = threading.Event(), JournalWriter.append
+    monkeypatch.setattr(Recordings, "unsettled", lambda _: disk_answers.wait(120) and [])
     monkeypatch.setattr(JournalWriter, "append", lambda *args: disk_answers.wait(120) and append(*args))
 
     async def main():
