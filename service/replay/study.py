@@ -30,11 +30,11 @@ class StudyReplay:
     progress: Progress = lambda stage, done, total: None
 
     def results(self) -> Results:
-        with self._replayer(self._register()) as replayer:
+        with self._replayer(self._open_the_rest()) as replayer:
             return replayer.run(self._folder / "replay", self.plan.specs, partial(self.progress, "Replaying"))
 
     def report(self) -> Report:
-        return self._report("replay", self.plan.specs, self._register())
+        return self._report("replay", self.plan.specs, self._open_the_rest())
 
     def open_holdout(self, variant: str) -> Report:
         """The touch is logged before anything is computed, so looking and then interrupting spends it too."""
@@ -57,16 +57,23 @@ class StudyReplay:
     def _folder(self) -> Path:
         return self.space.home.cache / "replay" / self.plan.name
 
-    def _register(self) -> frozenset[int]:
-        """Enter the trials before they run, and give the sealed windows."""
+    def _register(self) -> set[int]:
+        """Enter the trials before they run, and give the windows that there are."""
         space = self.space
-        if not any(it.has_book for it in space.recordings.catalog()):
+        if not (windows := {it.start_s for it in space.recordings.catalog() if it.has_book}):
             raise UserError(
                 f"{space.home.root} holds no recordings to replay. "
                 "Make some with `papergate run`, or bring some with `papergate import`."
             )
         self.plan.register(space.ledger, space.recordings, space.now_ms(), forward=False)
-        return Holdouts(space.db).sealed()
+        return windows
+
+    def _open_the_rest(self) -> frozenset[int]:
+        """Give the sealed windows, and note all others as seen."""
+        windows, holdouts = self._register(), Holdouts(self.space.db)
+        sealed = holdouts.sealed()
+        holdouts.note_replayed(windows - sealed)
+        return sealed
 
     @contextmanager
     def _replayer(self, sealed: frozenset[int]) -> Generator[Replayer]:

@@ -198,24 +198,10 @@ class StudyResults:
             _, variant, place, reason = self.stops[0]
             text = f"{counted(len(self.stops), 'variant')} stopped, first {variant} at {place}: {reason}"
             labels.append(Label(name="stopped", title="Stopped strategies", text=text))
-        if self.source == "holdout" and (earlier := self._replayed_before_the_seal()):
-            text = (
-                f"This home had replayed {counted(earlier, 'trial')} of other studies before this one was "
-                "registered. If they ran on these windows and guided your choice, this is no fresh test."
-            )
-            labels.append(Label(name="holdout_seen", title="Perhaps seen before", text=text))
         if touches:
             text = f"It was touched {times(touches)}, as listed under “Trials and the holdout”."
             labels.append(Label(name="holdout_touched", title="Holdout touched", text=text))
         return sorted(labels, key=lambda label: label != SYNTHETIC)
-
-    def _replayed_before_the_seal(self) -> int:
-        ledger, study = Ledger(self.db), self.roster.study
-        own = {trial.id for trial in ledger.variants(study.name, forward=False)}
-        return sum(
-            it.id not in own and it.registered_ms < study.registered_ms and it.registered_ms != it.forward_ms
-            for it in ledger.variants()
-        )
 
     def _execution(self, sample: Sample, shadows: Shadows | None) -> list[Panel]:
         if (leader := sample.leader) is None:

@@ -3,8 +3,9 @@
 It is the windows that get spent, whichever study opened them. So no rename or edit buys a second look.
 """
 
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import msgspec
@@ -13,7 +14,7 @@ import sqlalchemy as sa
 from ...engine.errors import UserError
 from . import tables as t
 from .connection import Database
-from .statements import append, append_once, records, select
+from .statements import append, append_once, records, select, upsert
 from .tables import Json
 
 
@@ -43,17 +44,28 @@ class Holdouts:
         with self._db.read() as connection:
             return frozenset(window for windows in _lists(connection).values() for window in windows)
 
+    def note_replayed(self, windows: Collection[int]) -> None:
+        """What a replay has seen can still be sealed, but is no longer a test of anything."""
+        with self._db.write() as connection:
+            seen = sorted(_replayed(connection).union(windows))
+            upsert(connection, t.facts, [{"key": "replayed", "value": json.dumps(seen)}])
+
     def of(self, study: str) -> Holdout:
         with self._db.read() as connection:
             return _holdout(connection, _number(connection, study))
 
     def open(self, study: str, variant: str, now_ms: int) -> Holdout:
-        """Spend the study's holdout on one candidate. A refusal is logged too."""
+        """Spend the study's holdout on one candidate, and give the windows that no replay has seen.
+
+        A refusal is logged too.
+        """
         touch = {"time_ms": now_ms, "study": study, "variant": variant}
         with self._db.write() as connection:
             number = _number(connection, study)
             holdout = _holdout(connection, number)
             opening = Touch(now_ms, study, variant, "opened", {})
+            seen = _replayed(connection)
+            unseen = tuple(window for window in holdout.windows if window not in seen)
             if not holdout.windows:
                 refusal = "has no holdout. One is set aside only when a study is first registered."
             elif holdout.opening and holdout.opening != opening:
@@ -61,11 +73,13 @@ class Holdouts:
                     f"its holdout was spent on variant {holdout.opening.variant} of study "
                     f"{holdout.opening.study}, and opens only once. Paper-trade for fresh evidence."
                 )
+            elif not unseen:
+                refusal = "its holdout was replayed before it was sealed. Paper-trade for fresh evidence."
             elif not connection.execute(t.members.select().filter_by(study=study, variant=variant)).first():
                 refusal = f"has no variant {variant}. Name one from its report."
             else:
                 append_once(connection, t.touches, holdout=number, kind="opened", detail={}, **touch)
-                return Holdout(holdout.windows, opening)
+                return Holdout(unseen, opening)
             append_once(
                 connection, t.touches, holdout=number, kind="refused", detail={"why": refusal}, **touch
             )
@@ -101,6 +115,10 @@ def _number(connection: sa.Connection, study: str) -> int:
     if number is None:
         raise UserError(f"study {study}: not in the ledger. Replay or run it first.")
     return number
+
+
+def _replayed(connection: sa.Connection) -> set[int]:
+    return set(json.loads(connection.scalar(sa.select(t.facts.c.value).filter_by(key="replayed")) or "[]"))
 
 
 def _lists(connection: sa.Connection) -> dict[int, list[int]]:

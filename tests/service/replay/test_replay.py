@@ -200,6 +200,17 @@ def test_the_holdout_is_sealed_from_every_study_and_opens_once(tmp_path, work):
     assert "spent" in again.err
 
 
+def test_windows_that_were_replayed_before_they_were_sealed_test_nothing(tmp_path, work):
+    api.replay("late_favourite", home=make_home(tmp_path, holdout=0.25), holdout=0, grid={"after_s": [200]})
+    variant = api.replay("mine", home=tmp_path).variants.index[0]
+    assert "replayed before it was sealed" in papergate("holdout", "mine", variant, "--home", tmp_path).err
+
+    add_windows(tmp_path, 12, 2)
+    (tmp_path / "papergate.toml").write_text((CONFIG % (0.25, [50])).replace("study.mine", "study.later"))
+    variant = api.replay("later", home=tmp_path).variants.index[0]
+    assert papergate("holdout", "later", variant, "--home", tmp_path, "--json").json["windows"] == 2
+
+
 def test_worker_processes_give_the_same_and_print_nothing_into_the_result(tmp_path, capfd):
     report = papergate("replay", "mine", "--home", make_home(tmp_path), "--json").json
     expected = in_one_pass(tmp_path)

@@ -51,12 +51,3 @@ def test_a_holdout_report_is_of_its_one_candidate_and_shows_the_touch(home, db, 
     assert "spent" in report.panel("trials").sentence
     assert report.variant_name == "after_s=190 min_cents=70"
     assert "touched once" in {label.name: label.text for label in report.labels}["holdout_touched"]
-    assert "holdout_seen" not in {label.name for label in report.labels}
-
-
-def test_a_holdout_sealed_after_other_replays_says_that_they_may_have_seen_it(home, db, tmp_path):
-    register(db, "scout", (1, 1), ids=["5c" * 8], now_ms=START_S * 1000 - 1, forward=False)
-    ids = register(db, forward=False, recorded=window_starts(200), holdout_share=0.25)
-    results = replayed(tmp_path, make_log(ids[:1], list(Holdouts(db).open("late", ids[0], NOW_MS).windows)))
-    report = replay_report(home, db, "late", results, series=SERIES, now_ms=NOW_MS, kind="holdout")
-    assert "replayed 1 trial" in {label.name: label.text for label in report.labels}["holdout_seen"]
