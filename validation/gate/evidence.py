@@ -1,9 +1,8 @@
 """Running evidence for and against each variant, valid however often one looks."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +11,6 @@ from ..inputs import INFINITE, as_series
 from ..results import Floats
 from . import kernel
 
-_FORMAT = 1
 CHUNK_ROWS = 2048
 # Room for the rounding of a float32, and no more.
 _LOSS_TOLERANCE = 1e-6
@@ -69,23 +67,6 @@ class Evidence:
         added = self.start(max_loss)
         bounds = np.concatenate([self.max_loss, added.max_loss])
         return type(self)(bounds, self.rows, np.hstack([self.state, added.state]))
-
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        """The whole state, fit for `numpy.savez`."""
-        return {
-            "format": np.array(_FORMAT),
-            "rows": np.array(self.rows),
-            "max_loss": self.max_loss,
-            "state": self.state,
-        }
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        max_loss = np.array(arrays["max_loss"], dtype=np.float64)
-        state = np.array(arrays["state"], dtype=np.float64, order="C")
-        if int(arrays["format"]) != _FORMAT or state.shape != (kernel.STATE_ROWS, len(max_loss)):
-            raise ValueError("The stored evidence is in another format. Compute it afresh from the results.")
-        return cls(max_loss, int(arrays["rows"]), state)
 
     @property
     def windows(self) -> Floats:

@@ -1,4 +1,3 @@
-import io
 import itertools
 import pickle
 import tracemalloc
@@ -54,10 +53,7 @@ def test_any_cuts_and_storage_give_the_same_bits_as_one_pass(seed):
     pnl = ragged(seed, 5000)
     evidence = Evidence.start(np.full(5, 3.0))
     for part in np.split(pnl, np.sort(np.random.default_rng(seed).integers(0, 5000, 12))):
-        file = io.BytesIO()
-        np.savez(file, **evidence.extend(part).to_arrays())
-        file.seek(0)
-        evidence = pickle.loads(pickle.dumps(Evidence.from_arrays(np.load(file))))
+        evidence = pickle.loads(pickle.dumps(evidence.extend(part)))
     assert np.array_equal(evidence.state, of(pnl, 3).state)
     assert evidence.rows == 5000
 
@@ -74,11 +70,6 @@ def test_a_new_variant_equals_a_column_that_was_not_running():
     pnl = ragged(2)[:, :2]
     widened = of(pnl[:295, :1], 3).with_new_variants([3.0]).extend(pnl[295:])
     assert np.array_equal(widened.state, of(pnl, 3).state)
-
-
-def test_another_stored_format_is_refused():
-    with pytest.raises(ValueError, match="another format"):
-        Evidence.from_arrays(of([[1.0]]).to_arrays() | {"format": np.array(2)})
 
 
 def test_temper_is_the_long_run_variance_of_block_sums():
