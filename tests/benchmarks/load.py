@@ -64,7 +64,13 @@ def play(folder, density, seconds):
 
     with Service(folder / "home", urls.get(), folder / "log", STUDIES) as service:
         (before, _), (after, megabytes) = sample_at(0), sample_at(seconds)
-        time.sleep(3)  # for what is under way
+        tail = service.recordings.tail(service.recordings.end_seq())
+
+        def has_all():
+            rows = tail.read().rows
+            return (rows["venue_ms"][rows["kind"] == Kind.LEVEL] > (START + seconds + 1) * 1000).any()
+
+        service.until(has_all)  # what is still under way is not lost
     sandbox.terminate()
     spent = after - before
     return service, spent[1:] / spent[0], megabytes
