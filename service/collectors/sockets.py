@@ -68,6 +68,7 @@ async def listen(
             proxy=True if session.endpoints.origin == "venue" else None,
             compression=None,
             open_timeout=TIMEOUT_S,
+            happy_eyeballs_delay=0.25,  # or a server's dead IPv6 route would use up each attempt
             ping_interval=None,
             max_size=MAX_FRAME_BYTES,
             max_queue=1024,

@@ -217,8 +217,8 @@ def read_clob_market(body: Frame, rules: Rules) -> Rules:
 
 
 class _Resolution(msgspec.Struct):
-    condition_id: str
     status: str
+    condition_id: str | None = None
     payouts: list[int] | None = None
 
 
@@ -229,8 +229,8 @@ class _Resolutions(msgspec.Struct):
 def read_resolution(body: Frame, listing: Listing) -> Payout | None:
     """The payout in a reply of /v2/resolutions, or None while it is pending. Raises WireError."""
     for row in _decode(body, _Resolutions).data:
-        is_ours = row.condition_id.lower().ljust(_CONDITION_CHARS, "0") == listing.rules.condition_id.lower()
-        if is_ours and row.status.lower() == "resolved":
+        condition_id = (row.condition_id or "").lower().ljust(_CONDITION_CHARS, "0")
+        if condition_id == listing.rules.condition_id.lower() and row.status.lower() == "resolved":
             if row.payouts is None or len(row.payouts) != 2:
                 raise WireError("a resolution must have two payouts")
             return _payout((row.payouts[0], row.payouts[1]), listing.up_first)

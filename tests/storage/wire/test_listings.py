@@ -67,7 +67,8 @@ def test_prices_are_no_payout_until_the_market_is_resolved():
     assert listing(closed=True, umaResolutionStatus="proposed").payout is None
     other = {"condition_id": "0xb", "status": "resolved", "payouts": [0, 1000000]}
     pending = {"condition_id": MARKET["conditionId"], "status": "pending"}
-    assert read_resolution(json.dumps({"data": [other, pending]}), listing()) is None
+    nameless = {"status": "resolved", "payouts": [0, 1000000]}
+    assert read_resolution(json.dumps({"data": [other, nameless, pending]}), listing()) is None
 
 
 def test_v2_uses_position_ids_and_a_padded_condition():
