@@ -1,5 +1,8 @@
 """The `papergate` command, and the one place where an error becomes a message and an exit code."""
 
+import atexit
+import gc
+import signal
 import sys
 from typing import Annotated
 
@@ -34,6 +37,15 @@ def options(
     ] = False,
 ) -> None:
     pass
+
+
+def run() -> None:
+    """The installed command."""
+    # Collecting while libraries load, and again on leaving, is a third of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers are stopped too
+    main()
 
 
 def main() -> None:

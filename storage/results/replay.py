@@ -29,15 +29,13 @@ from .reading import DayFile, Results
 from .summary import summarise
 
 # Chunks of another format, or with other columns, are not seen, and so are replayed again.
-_PREFIX: Final = "chunk-1-" + digest([schema.names for schema in SCHEMAS.values()])[:6]
+_PREFIX: Final = "chunk-2-" + digest([schema.names for schema in SCHEMAS.values()])[:6]
 _ROW_GROUP: Final = 65_536
 
 
 @dataclass(frozen=True, slots=True)
 class _Chunk:
     number: int
-    since_s: int
-    until_s: int
     folder: Path
 
 
@@ -64,11 +62,11 @@ class ReplayShard:
         with pa.output_stream(str(draft / "windows.json.zst")) as file:
             # A strategy's error message may hold what is no valid Unicode.
             file.write(json.dumps(msgspec.to_builtins(Log(windows=log.windows, stops=log.stops))).encode())
+        windows = {record.window for records in (*parts.values(), log.windows) for record in records}
+        (draft / "days.json").write_text(json.dumps(sorted({it - it % DAY_S for it in windows})))
         for path in (*draft.iterdir(), draft):
             sync(path)
-        windows = {record.window for records in (*parts.values(), log.windows) for record in records}
-        span = f"{min(windows)}.{max(windows) + 1}" if windows else "0.0"
-        draft.rename(self.folder / f"{_PREFIX}.{chunk:06d}.{span}.{uuid.uuid4().hex[:12]}")
+        draft.rename(self.folder / f"{_PREFIX}.{chunk:06d}.{uuid.uuid4().hex[:12]}")
         sync(self.folder)
 
     def truncate(self, chunks: int) -> None:
@@ -85,7 +83,7 @@ class ReplayShard:
 
     def list(self) -> Sequence[_Chunk]:
         folders = sorted(self.folder.glob(f"{_PREFIX}.*"))
-        return [_Chunk(*map(int, folder.name.split(".")[1:4]), folder=folder) for folder in folders]
+        return [_Chunk(int(folder.name.split(".")[1]), folder) for folder in folders]
 
 
 class ReplayResults(Results):
@@ -93,11 +91,11 @@ class ReplayResults(Results):
 
     def __init__(self, folders: Sequence[Path], series: Series) -> None:
         super().__init__(series)
-        # For each day, each shard's chunks that reach into it.
+        # For each day, each shard's chunks that hold some of it.
         self._days: dict[int, dict[Path, list[_Chunk]]] = {}
         self._chunks = [chunk for folder in dict.fromkeys(folders) for chunk in ReplayShard(folder).list()]
         for chunk in self._chunks:
-            for day_s in range(chunk.since_s - chunk.since_s % DAY_S, chunk.until_s, DAY_S):
+            for day_s in json.loads((chunk.folder / "days.json").read_text()):
                 self._days.setdefault(day_s, {}).setdefault(chunk.folder.parent, []).append(chunk)
 
     def stops(self) -> list[StopRecord]:
