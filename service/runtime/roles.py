@@ -5,17 +5,20 @@ import logging
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Final
 
 from filelock import FileLock
 
 from ...storage.home import Home
 from ..clock import Clock
+from ..collectors.health import read_health
 from ..config import Config
 from ..vitals import disk_is_full
 from .child import beat
 
-JOURNAL_STILL_S: Final = 120.0  # a recorder that cannot reach the venue writes its first pulse by then
+JOURNAL_STILL_S: Final = 120.0
+THREADS: Final = 32  # name look-ups that hang must leave some for the signs of life
 DATABASE_RETRY_S: Final = 2.0
 
 logger = logging.getLogger("papergate")
@@ -26,6 +29,7 @@ def recorder(stop: threading.Event, home: Home, config: Config, clock: Clock) ->
 
     async def main() -> None:
         stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+        loop.set_default_executor(ThreadPoolExecutor(THREADS))
 
         def relay() -> None:
             stop.wait()
@@ -47,10 +51,18 @@ async def _beat_while_recording(home: Home, config: Config) -> None:
     while True:
         await asyncio.sleep(1)
         before, end_seq = end_seq, await asyncio.to_thread(recordings.end_seq)
-        if end_seq != before or disk_is_full(home):  # no restart cures a full disk
+        if end_seq != before or await asyncio.to_thread(_is_held_up, home):
             grew_at = time.monotonic()
         if time.monotonic() - grew_at < JOURNAL_STILL_S:
             beat()
+
+
+def _is_held_up(home: Home) -> bool:
+    """By what no restart cures, such as a full disk or a venue out of reach."""
+    health = read_health(home)
+    return disk_is_full(home) or bool(
+        health and health.write_error and not health.is_stale(Clock().system_ms())
+    )
 
 
 def paper(stop: threading.Event, home: Home, config: Config, clock: Clock) -> None:

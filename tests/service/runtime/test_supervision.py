@@ -2,10 +2,12 @@ import asyncio
 import socket
 import time
 
+import msgspec
 import psutil
 import pytest
 
 from papergate.engine.errors import UserError
+from papergate.service.collectors.health import Health, write_health
 from papergate.service.config import Config
 from papergate.service.runtime import child, kept_alive, roles, systemd
 from papergate.service.runtime.dashboard import place_dashboard
@@ -73,6 +75,13 @@ def test_the_recorder_proves_alive_only_while_its_journal_grows(tmp_path, monkey
     virtual_time.run(script())
     assert max(at for at in beats if at < 999) == pytest.approx(roles.JOURNAL_STILL_S, abs=2)
     assert beats[-1] > 1000
+
+
+@pytest.mark.parametrize(("age_s", "is_spared"), [(0, True), (600, False)])
+def test_a_recorder_that_says_why_it_waits_is_not_restarted(tmp_path, age_s, is_spared):
+    waiting = Health(written_system_ms=int((time.time() - age_s) * 1000), write_error="no route")
+    write_health(Home(tmp_path), msgspec.json.encode(waiting))
+    assert roles._is_held_up(Home(tmp_path)) == is_spared
 
 
 def test_systemd_is_fed_only_when_every_loop_has_proved_alive_again(tmp_path, monkeypatch):
