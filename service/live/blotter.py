@@ -136,11 +136,14 @@ class Blotter:
 
     def update(self, order: Order, **changes: object) -> None:
         if any(getattr(order, name) != value for name, value in changes.items()):
+            told = list(order.answers())
             for name, value in changes.items():
                 setattr(order, name, value)
             if order.id:
                 self.by_id[order.id] = order
-            self._untold[order.request.key] = self._unstored[order.request.key] = order
+            self._unstored[order.request.key] = order
+            if list(order.answers()) != told:  # any answer about an earlier engine's order ends this one
+                self._untold[order.request.key] = order
 
     def note_match(self, order: Order, trade: str, match: Match, now_ms: int) -> None:
         known = order.matches.get(trade)

@@ -48,7 +48,8 @@ class LiveBroker(Broker):
         self.reconciler = Reconciler(client, blotter, clock, halt)
         self._beat_ms = 0
         self._barred: tuple[int, str] = 0, ""  # until when, and why
-        for work in (self._beat(), self._listen(), self.reconciler.run()):
+        self._beating = tasks.create_task(self._beat())
+        for work in (self._listen(), self.reconciler.run()):
             tasks.create_task(work)
 
     @property
@@ -76,6 +77,10 @@ class LiveBroker(Broker):
             if order.request.expires_ms is not None and order.request.expires_ms <= now_ms:
                 self._withdraw(order, "expired")
         return ()
+
+    def stop_beating(self) -> None:
+        """The venue then cancels whatever our own cancels fail to."""
+        self._beating.cancel()
 
     def withdraw_all(self) -> None:
         for order in self._blotter.orders.values():

@@ -152,6 +152,7 @@ class LiveTrader:
             self._store()
             await asyncio.sleep(tick_s)
         self._leaving = True
+        self._broker.stop_beating()
         self._books.stop_deciding()
         self._broker.withdraw_all()
         if self._halted:

@@ -78,6 +78,14 @@ def test_a_trade_that_names_our_order_twice_is_two_fills():
     assert order.matched == 8_000_000
 
 
+def test_a_redemption_is_stored_but_is_no_news_for_an_engine():
+    blotter, order = resting()
+    note_trade(blotter, trade("CONFIRMED"), 5)
+    assert blotter.take_answers() and blotter.take_dispatches()
+    blotter.update(order, redeemed=True)
+    assert blotter.take_dispatches() and not blotter.take_answers()
+
+
 def test_an_event_about_a_part_fill_does_not_end_a_resting_order():
     blotter, order = resting()
     note_trade(blotter, trade("MATCHED"), 5)

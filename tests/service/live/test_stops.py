@@ -57,6 +57,17 @@ async def test_a_halt_cancels_and_holds_across_restarts_until_it_is_lifted(tmp_p
 
 
 @in_virtual_time
+async def test_after_a_halt_the_venue_cancels_what_our_cancels_do_not(tmp_path):
+    async with rigged(tmp_path, **scripted({1: REST})) as rig:
+        rig.start()
+        await rig.until(3)
+        rig.venue.faults.chances["order_lost"] = 1
+        write_halt(rig.space.home, "by hand")
+        await rig.until(16)
+        assert rig.account.orders and not rig.account.working
+
+
+@in_virtual_time
 async def test_resuming_does_not_lift_a_halt_that_was_ordered_meanwhile(tmp_path):
     async with rigged(tmp_path, **scripted({1: BUY})) as rig:
         write_halt(rig.space.home, "by hand")
