@@ -89,7 +89,7 @@ def doctor(home: HomeOption = None, as_json: JsonOption = False) -> None:
     space = workspace(home)
     config = space.config
     findings = asyncio.run(examine(space.home, space.series, config.endpoints, space.clock(), config.feeds))
-    lines = [f"{it.level:<5} {it.check:<12} {it.detail} {it.advice}".rstrip() for it in findings]
+    lines = [f"{it.level:<5} {it.check:<12} {it.detail}\n{'':19}{it.advice}".rstrip() for it in findings]
     emit({"findings": findings}, "\n".join(lines), as_json)
     raise typer.Exit(1 if any(it.level == "fail" for it in findings) else 0)
 
