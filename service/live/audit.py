@@ -80,8 +80,6 @@ class Auditor:
         began_ms, orders = self._clock.now_ms(), list(self._blotter.orders.values())
         ended = {order.id for order in orders if order.ending}
         windows = {it.rules.start_s: it.rules for it in orders if it.matches and not it.redeemed}
-        if self._strikes:
-            await self._client.refresh(list(windows.values()))
         cash = (await self._client.cash()).balance
         shares = {window: await self._client.shares(rules) for window, rules in windows.items()}
         resting = {order.id for order in await self._client.open_orders()}
@@ -146,6 +144,7 @@ class Auditor:
         if winnings >= _SHARE_DUST:
             self._to_redeem[rules.start_s] = rules
         elif settled:
+            self._to_redeem.pop(rules.start_s, None)  # listed again by a look that began before it was done
             for order in orders:
                 self._blotter.update(order, redeemed=True)
         return winnings

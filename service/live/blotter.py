@@ -1,5 +1,6 @@
 """All that is known of our real orders. News may come in any order and any number of times."""
 
+import logging
 from collections.abc import Iterator
 from typing import Final, Literal
 
@@ -9,6 +10,7 @@ from ...engine.amounts import HUNDREDTH, value_of
 from ...engine.broker import Accepted, Answer, Closed, Filled, OrderKey, Request, Reversed, Unknown
 from ...engine.log import OrderRecord
 from ...engine.notes import Rules
+from ...engine.units import MICRO, TICKS
 from ...storage.database import Dispatch
 
 LIVE: Final = "@live"
@@ -18,6 +20,8 @@ _DUST: Final = 1_000
 
 State = Literal["matched", "failed", "confirmed"]
 _RANK: Final[dict[State, int]] = {"matched": 0, "failed": 1, "confirmed": 2}
+
+logger = logging.getLogger("papergate.live")
 
 
 def stake_of(order: OrderRecord) -> int:
@@ -150,6 +154,8 @@ class Blotter:
         if known is None or _RANK[match.state] > _RANK[known.state]:
             news = msgspec.structs.replace(known or match, state=match.state, changed_ms=now_ms)
             self.update(order, matches=order.matches | {trade: news}, redeemed=False)
+            terms = order.request.action, news.shares / MICRO, order.request.side.title(), news.price / TICKS
+            logger.info("%s: %s %.2f %s at %.3f, %s.", order.rules.slug, *terms, news.state)
 
     def note_conversion(self, order: Order, done: bool, now_ms: int) -> None:
         if done:

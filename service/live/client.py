@@ -90,10 +90,6 @@ def _guarded(secrets: Sequence[str]) -> Generator[None]:
             raise asyncio.CancelledError
 
 
-def _asset_type(rules: Rules) -> AssetType:
-    return "CONDITIONAL-V2" if is_v2_position_id(rules.up_id) else "CONDITIONAL"
-
-
 def _secrets(keys: Keys) -> list[str]:
     return [secret for secret in (keys.private_key.removeprefix("0x"), keys.relayer_key) if secret]
 
@@ -234,27 +230,22 @@ class Client:
                 yield event.payload
 
     async def cash(self) -> BalanceAllowance:
-        with _guarded(self._secrets):
-            return await self._sdk.get_balance_allowance(asset_type="COLLATERAL")
+        return await self._balance("COLLATERAL", None)
 
     async def shares(self, rules: Rules) -> tuple[int, int]:
         """Of Up and of Down."""
-        kind = _asset_type(rules)
-        with _guarded(self._secrets):
-            up = await self._sdk.get_balance_allowance(asset_type=kind, asset_id=rules.up_id)
-            down = await self._sdk.get_balance_allowance(asset_type=kind, asset_id=rules.down_id)
-            return up.balance, down.balance
+        kind = "CONDITIONAL-V2" if is_v2_position_id(rules.up_id) else "CONDITIONAL"
+        up, down = await self._balance(kind, rules.up_id), await self._balance(kind, rules.down_id)
+        return up.balance, down.balance
 
-    async def refresh(self, windows: Sequence[Rules]) -> None:
-        """Have the venue read its cached balances from the chain again. This sends no transaction."""
-        tokens = [(_asset_type(it), token) for it in windows for token in (it.up_id, it.down_id)]
-        assets: list[tuple[Any, str | None]] = [("COLLATERAL", None), *tokens]
+    async def _balance(self, kind: AssetType, token: str | None) -> BalanceAllowance:
+        """The venue caches balances, so it is first asked to read the chain. That sends no transaction."""
         with _guarded(self._secrets):
-            for kind, token in assets:
-                path, params = build_update_balance_allowance_request(
-                    asset_type=kind, asset_id=token, signature_type=signature_type_for(self._sdk.wallet_type)
-                )
-                await self._sdk._ctx.secure_clob.get_bytes(path, params=params)
+            path, params = build_update_balance_allowance_request(
+                asset_type=kind, asset_id=token, signature_type=signature_type_for(self._sdk.wallet_type)
+            )
+            await self._sdk._ctx.secure_clob.get_bytes(path, params=params)
+            return await self._sdk.get_balance_allowance(asset_type=kind, asset_id=token)
 
     async def convert(self, request: Request, rules: Rules) -> bool:
         """Split or merge, with `chain` held. False if the transaction failed."""
@@ -264,6 +255,7 @@ class Client:
                 await (await call(condition_id=rules.condition_id, amount=request.amount)).wait()
             except TransactionFailedError:
                 return False
+        await self.shares(rules)  # until the venue has seen them, it lets none be sold
         return True
 
     async def redeem(self, rules: Rules) -> None:

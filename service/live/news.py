@@ -14,6 +14,7 @@ from .blotter import Blotter, Ending, Match, Order, State
 from .client import VenueError
 
 _STATES: Final[dict[str, State]] = {"CONFIRMED": "confirmed", "FAILED": "failed"}
+_ENDED: Final = "MATCHED", "UNMATCHED", "CANCEL", "INVALID"
 _BY_STATUS: Final = {401: "credentials", 403: "blocked", 425: "restarting", 429: "rate_limit"}
 # Only a refusal that we recognise proves that an order does not exist. The first pattern to fit decides.
 _BY_MESSAGE: Final[dict[str, Ending | None]] = {
@@ -55,19 +56,20 @@ def note_reply(blotter: Blotter, order: Order, reply: AcceptedOrder) -> None:
             blotter.update(order, ending=Ending("missed", "price", _micro(shares)))
 
 
+def status_of(state: OpenOrder | UserOrderPayload) -> str:
+    return str(state.status or "").upper().removeprefix("ORDER_STATUS_")
+
+
 def note_state(blotter: Blotter, state: OpenOrder | UserOrderPayload) -> None:
     if not (order := blotter.by_id.get(state.id)):
         return
-    status, matched = (
-        str(state.status or "").upper().removeprefix("ORDER_STATUS_"),
-        _micro(state.size_matched),
-    )
+    status, matched = status_of(state), _micro(state.size_matched)
     in_part = status == "MATCHED" and not order.takes and state.size_matched < state.original_size
     if in_part and isinstance(state, UserOrderPayload):
         return  # an event may speak of the match alone; only asking shows whether the rest still rests
-    if status == "LIVE" and not order.takes:
+    if status in ("LIVE", "UNMATCHED") and not order.takes:
         blotter.update(order, rests=True)
-    elif status.startswith(("MATCHED", "CANCEL", "INVALID")) and not (order.ending and order.is_closed):
+    elif status.startswith(_ENDED) and not (order.ending and order.is_closed):
         if order.takes or status == "MATCHED":
             ending = Ending("missed", "price" if order.takes else "own_order", matched)
         else:

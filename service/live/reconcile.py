@@ -82,7 +82,8 @@ class Reconciler:
             if order.id and not order.is_closed:
                 if state := await self._client.order(order.id):
                     news.note_state(blotter, state)
-                else:
+                # Said of an order that rests after the taker delay, but also of one that died in it.
+                if not state or (order.unwanted and news.status_of(state) == "UNMATCHED"):
                     missing.append(order)
         await self.read_trades(orders)
         for order in missing:

@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from papergate.engine.units import MICRO
 from papergate.service.live.client import Client, VenueError
 from papergate.service.sandbox.faults import Fault
+from papergate.service.sandbox.trading.routes import Routes
 from papergate.storage.database import Dispatches
 from support.live import rigged, scripted
 from support.live_runs import play
@@ -191,6 +192,52 @@ async def test_a_split_without_a_reply_is_traced_by_the_balances(tmp_path):
         assert rig.account.chain_calls == ["splitPosition"]
 
 
+@pytest.mark.parametrize(("order", "ending"), [(BUY, "missed"), (f"{REST}; w.cancel_all()", "cancelled")])
+@in_virtual_time
+async def test_an_order_that_the_venue_calls_unmatched_for_good_comes_to_an_end(tmp_path, order, ending):
+    async with rigged(tmp_path, **scripted({1: order.replace("0.60", "0.50")}), order_5xx=1) as rig:
+        with patch("papergate.service.sandbox.trading.views._status", return_value="UNMATCHED"):
+            rig.start()
+            await rig.until(2)
+            rig.venue.faults.chances.clear()
+            await rig.until(10 if ending == "missed" else 75)
+        assert [order.status for order in rig.orders()] == [ending]
+
+
+@pytest.mark.slow
+@in_virtual_time
+async def test_winnings_are_redeemed_once_though_the_venue_caches_balances(tmp_path):
+    balance, cached = Routes._balance, {}
+
+    async def stale(routes, account, request):
+        token = request.query_params.get("token_id")
+        if request.url.path.endswith("update") or token not in cached:
+            cached[token] = await balance(routes, account, request)
+        return cached[token]
+
+    with patch.object(Routes, "_balance", stale):
+        async with rigged(tmp_path, **scripted({1: "w.split(5)"})) as rig:
+            rig.start()
+            await rig.until(5)
+            await rig.idle_until(600)
+            await rig.until(800)
+            assert rig.account.chain_calls == ["splitPosition", "redeemPositions"]
+            assert await rig.stop() is None
+
+
+@pytest.mark.slow
+@in_virtual_time
+async def test_redeeming_an_earlier_runs_winnings_does_not_cost_the_running_window_its_exit(tmp_path):
+    async with rigged(tmp_path, **scripted({1: BUY, 301: BUY, 590: "w.sell('up', limit=0.58)"})) as rig:
+        rig.start()
+        await rig.until(8)
+        await rig.stop()
+        await rig.idle_until(285)
+        rig.start()
+        await rig.until(595)
+        assert [fill.action for fill in rig.fills()] == ["buy", "buy", "sell"]
+
+
 @in_virtual_time
 async def test_no_secret_reaches_the_log_the_alert_or_the_home(tmp_path, caplog):
     caplog.set_level(logging.INFO)
@@ -206,6 +253,7 @@ async def test_no_secret_reaches_the_log_the_alert_or_the_home(tmp_path, caplog)
         rig.venue.exchange.submit = echoing
         await rig.until(9)
         assert "not allowed: *** *** ***" in await rig.stop()
+    assert "buy 10.00 Up at 0.600, matched" in caplog.text
     written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert not [it for it in secrets if it.encode() in written or it in caplog.text + str(rig.alerts)]
 
