@@ -1,6 +1,7 @@
 """What a home holds and how its service is doing. Quick: it reads counts and stored figures only."""
 
 import time
+from pathlib import Path
 from typing import Final
 
 import msgspec
@@ -39,6 +40,7 @@ class Status(msgspec.Struct, kw_only=True):
     trials: int | None = 0
     studies: list[StudyStatus] = []
     set_aside: list[str] = []
+    live: bool = False  # `papergate live` is running
     halt: str | None = None  # why live trading is halted
     problems: list[str] = []
     free_bytes: int | None = None  # this and the next two are only of a running service
@@ -47,10 +49,18 @@ class Status(msgspec.Struct, kw_only=True):
 
 
 def is_running(home: Home) -> bool:
-    if not home.service_lock.exists():
+    return _is_held(home.service_lock)
+
+
+def is_trading_live(home: Home) -> bool:
+    return _is_held(home.live_lock)
+
+
+def _is_held(lock: Path) -> bool:
+    if not lock.exists():
         return False
     try:
-        with FileLock(home.service_lock).acquire(blocking=False):
+        with FileLock(lock).acquire(blocking=False):
             return False
     except Timeout:
         return True
@@ -59,7 +69,7 @@ def is_running(home: Home) -> bool:
 def read_status(space: Workspace) -> Status:
     home = space.home
     status = Status(home=str(home.root), synthetic=space.is_demo, running=is_running(home))
-    status.halt = read_halt(home)
+    status.live, status.halt = is_trading_live(home), read_halt(home)
     if not any(path.exists() for path in (home.database, home.postgres_mark, home.journal, home.recordings)):
         return status
     if status.running:

@@ -56,3 +56,7 @@ class Home:
     @property
     def service_lock(self) -> Path:
         return self.run / "service.lock"
+
+    @property
+    def live_lock(self) -> Path:
+        return self.run / "live.lock"

@@ -56,19 +56,23 @@ def live(
 def halt(home: HomeOption = None, key_file: KeyFileOption = None, as_json: JsonOption = False) -> None:
     """Cancel every real order, and trade no more until `live --resume`."""
     from ..live.halts import write_halt
+    from ..status import is_trading_live
     from ..workspace import find_home
 
     found = find_home(home)
     if not found.root.is_dir():
         raise UserError(f"{found.root} does not exist, so nothing was halted. Give the --home that trades.")
+    was_running = is_trading_live(found)
     write_halt(found, "`papergate halt` was run")  # before anything that could fail or take time
     from ..live.commands import see_halt_through
 
     try:
-        result = see_halt_through(workspace(home), key_file)
+        result = see_halt_through(workspace(home), key_file, was_running=was_running)
     except UserError as error:
         raise UserError(f"halted, but check the open orders on Polymarket: {error}") from None
     text = f"Live trading in {found.root} is halted, and stays so until `papergate live STUDY --resume`."
+    if not was_running:
+        text += "\n`papergate live` was not running there. If it trades in another home, give that --home."
     if result.cancelled is not None:
         text += f"\nOrders that this command cancelled at the venue: {result.cancelled}."
     if result.working:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 from typing import Annotated
@@ -32,11 +33,14 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
+    if context.invoked_subcommand not in ("live", "halt"):  # no strategy or child process is to inherit them
+        for name in ("PAPERGATE_PRIVATE_KEY", "PAPERGATE_RELAYER_KEY"):
+            os.environ.pop(name, None)
 
 
 def run() -> None:

@@ -16,6 +16,7 @@ def describe(status: Status) -> str:
         *((label, "not known" if count is None else f"{count:,}") for label, count in stored.items()),
         *_service_rows(status),
         *(("Set aside", name) for name in status.set_aside),
+        *([("Live", "running")] if status.live and not status.halt else []),
         *([("Live", f"halted: {status.halt}")] if status.halt else []),
         *(("Problem", sentence) for sentence in status.problems),
     ]

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Final
 
 import msgspec
@@ -177,10 +176,12 @@ class LiveBroker(Broker):
     async def _beat(self) -> None:
         while True:
             began_ms = self._clock.now_ms()
-            with suppress(VenueError, TimeoutError):
+            try:
                 async with asyncio.timeout(HEARTBEAT_S):
                     await self._client.beat()
                 self._beat_ms = began_ms
+            except (VenueError, TimeoutError) as error:
+                logger.warning("A heartbeat failed: %s", str(error) or "no reply in time")
             await self._clock.sleep(max(HEARTBEAT_S - (self._clock.now_ms() - began_ms) / 1000, 1))
 
     async def _listen(self) -> None:

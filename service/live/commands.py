@@ -36,6 +36,7 @@ logger = logging.getLogger("papergate.live")
 
 class Halted(msgspec.Struct, frozen=True):
     reason: str
+    was_running: bool
     cancelled: int | None  # by this command; None if it did not reach the venue
     working: int  # real orders that the log does not yet know to have ended
 
@@ -48,7 +49,7 @@ class _Region(msgspec.Struct):
 @contextmanager
 def _sole_trader(home: Home) -> Generator[None]:
     try:
-        held = FileLock(home.run / "live.lock").acquire(timeout=1)
+        held = FileLock(home.live_lock).acquire(timeout=1)
     except Timeout:
         raise UserError(f"`papergate live` is already running on {home.root}. Stop it first.") from None
     with held:
@@ -112,7 +113,7 @@ async def cancel_everything(keys: Keys, sandbox: str | None) -> int:
             raise UserError(f"the venue did not take the cancel: {error}") from None
 
 
-def see_halt_through(space: Workspace, key_file: Path | None) -> Halted:
+def see_halt_through(space: Workspace, key_file: Path | None, *, was_running: bool) -> Halted:
     """The live process cancels its orders, and the venue those of a dead one. With a key, so does this."""
     cancelled, log = None, ForwardLog(space.db)
     if log.last_run("live") and (keys := read_keys(key_file)):
@@ -123,4 +124,4 @@ def see_halt_through(space: Workspace, key_file: Path | None) -> Halted:
     until_s = time.monotonic() + HALT_WAIT_S
     while (working := sum(it.variant.endswith(LIVE) for it in log.working())) and time.monotonic() < until_s:
         time.sleep(0.2)
-    return Halted(read_halt(space.home) or "", cancelled, working)
+    return Halted(read_halt(space.home) or "", was_running, cancelled, working)

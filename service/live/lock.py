@@ -38,11 +38,13 @@ class Permit:
         return Endpoints.sandbox(self.sandbox) if self.sandbox else Endpoints()
 
     def describe(self) -> str:
-        size = f"${self.limits.order_usd:,.2f}" if self.limits.order_usd else "the venue's minimum"
+        size = "the venue's minimum (5 shares)"
+        if self.limits.order_usd:
+            size = f"${self.limits.order_usd:,.2f} or, if that is less, {size}"
         money = "play money on a sandbox" if self.sandbox else "REAL MONEY on Polymarket"
         return (
-            f"Variant {self.variant} of {self.study} will trade {money}: at most {size} an order, "
-            f"and a loss of at most ${self.limits.daily_loss_usd:,.2f} a day (UTC)."
+            f"Variant {self.variant} of {self.study} will trade {money}. An order is capped at {size}, "
+            f"and the loss at ${self.limits.daily_loss_usd:,.2f} a day (UTC)."
         )
 
 

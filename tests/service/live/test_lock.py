@@ -9,7 +9,10 @@ import pytest
 from filelock import FileLock
 
 from papergate.engine.errors import UserError
+from papergate.service.live.commands import go_live
 from papergate.service.live.keys import Keys, read_keys
+from papergate.service.live.lock import unlock
+from papergate.service.workspace import Workspace
 from support.cli import papergate
 from support.live import earned
 from support.sandbox import ADDRESS, PRIVATE_KEY
@@ -43,9 +46,9 @@ def went_live(monkeypatch):
     with (
         patch("socket.socket.connect", side_effect=AssertionError("a connection was opened")),
         patch("socket.getaddrinfo", side_effect=AssertionError("a name was looked up")),
-        patch("papergate.service.live.commands.go_live", return_value=None) as go_live,
+        patch("papergate.service.live.commands.go_live", return_value=None) as stand_in,
     ):
-        yield go_live
+        yield stand_in
 
 
 @pytest.fixture
@@ -121,6 +124,36 @@ def test_halt_needs_no_key_and_stands_until_resumed(home, original, refusal, wen
     assert "halted: `papergate halt` was run" in refusal(home)
     papergate("live", "trial", "--home", home, "--daily-loss", 20, "--confirm", original[1], "--resume")
     assert went_live.call_args.args[1].lifts
+
+
+def test_halt_and_status_say_whether_this_is_the_home_that_trades(home):
+    with FileLock(home / "run" / "live.lock"):
+        assert papergate("status", "--home", home, "--json").json["live"]
+        assert "was not running" not in papergate("halt", "--home", home).out
+    assert "was not running there" in papergate("halt", "--home", home).out
+
+
+def test_the_confirmation_does_not_promise_a_size_below_the_venues_minimum(home, refusal):
+    said = refusal(home, options=("--daily-loss", 20, "--size", 1))
+    assert "$1.00 or, if that is less, the venue's minimum" in said
+
+
+def test_a_blocked_region_is_refused_before_the_key_is_read(home):
+    space = Workspace.open(home)
+    permit = unlock(space, "trial", daily_loss_usd=20, size_usd=None, resume=False)
+    with (
+        patch("papergate.service.live.commands.sandbox_clock"),
+        patch("papergate.service.live.commands.Http.get", return_value=b'{"blocked": true}'),
+        patch.dict(os.environ),
+    ):
+        with pytest.raises(UserError, match="this region"):
+            go_live(space, permit, None)
+        assert os.environ["PAPERGATE_PRIVATE_KEY"] == PRIVATE_KEY
+
+
+def test_other_commands_hand_no_key_on_to_strategies_or_child_processes(tmp_path):
+    papergate("status", "--home", tmp_path)
+    assert "PAPERGATE_PRIVATE_KEY" not in os.environ
 
 
 def test_halt_holds_even_if_the_config_is_broken_and_says_so_if_the_home_is_wrong(home):

@@ -235,12 +235,13 @@ async def test_a_stalled_recording_withdraws_resting_orders_and_old_moments_are_
 
 
 @in_virtual_time
-async def test_nothing_is_sent_without_a_heartbeat(tmp_path):
+async def test_nothing_is_sent_without_a_heartbeat(tmp_path, caplog):
     async with rigged(tmp_path, **scripted({1: REST})) as rig:
         with patch.object(Client, "beat", side_effect=VenueError("down")):
             rig.start()
             await rig.until(4)
         assert not rig.orders() and not rig.trading.done()
+        assert "A heartbeat failed: down" in caplog.text
 
 
 @in_virtual_time
