@@ -178,7 +178,7 @@ def _postgres_engine(url: sa.URL) -> sa.Engine:
     try:
         return sa.create_engine(url, pool_pre_ping=True)
     except ImportError:
-        raise UserError("database URL: PostgreSQL needs a driver. Install papergate[postgres].") from None
+        raise UserError('PostgreSQL needs a driver. In the clone: pip install ".[postgres]"') from None
 
 
 def _sqlite_engine(path: Path) -> sa.Engine:

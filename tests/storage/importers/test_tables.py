@@ -77,7 +77,7 @@ def test_one_clear_cell_settles_what_a_comma_means(tmp_path, cells, expected):
         ("time,price\n", "no rows"),
         ("", "empty"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
         (SAVED["table.parquet"][:-9], "not readable as Parquet"),
         ('{"time": 1}\n{"time": 2}\n{"time": \n', "line 3: not valid JSON"),
         ("[" * 100_000, "nested too deeply"),
