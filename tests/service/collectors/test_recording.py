@@ -139,7 +139,13 @@ def test_a_market_that_is_listed_late_is_joined_at_once(tmp_path):
 
 
 def test_a_window_that_is_never_found_is_marked(tmp_path):
-    rig = recorded(tmp_path, {Fault.EMPTY_REPLY: 1}, 310)
+    async def script(rig):
+        async with rig.recording(**NO_PRICES, sockets=1):
+            await rig.until(-95)  # the venue has told its time, and the window is not yet asked for
+            rig.faults.chances[Fault.EMPTY_REPLY] = 1
+            await rig.until(310)
+
+    rig = play(tmp_path, script, source=SPARSE, from_s=-100)
     assert f"btc-updown-5m-{START} was not found" in [gap.reason for gap in rig.notes(Gap)]
     assert rig.health().feeds["market"].state == "down"
 
