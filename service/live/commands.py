@@ -58,7 +58,7 @@ def _sole_trader(home: Home) -> Generator[None]:
 
 def _prepare_sdk(sandbox: str | None) -> None:
     if not importlib.util.find_spec("polymarket"):
-        raise UserError("live trading needs Polymarket's SDK. Install papergate[live].")
+        raise UserError('live trading needs the official SDK. In the clone: pip install ".[live]"')
     if sandbox:  # it would follow the environment's proxy
         os.environ["no_proxy"] = f"{os.environ.get('no_proxy', '')},{urlsplit(sandbox).hostname}".lstrip(",")
 
