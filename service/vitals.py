@@ -58,7 +58,7 @@ def read_condition(home: Home, system_ms: int) -> Condition:
             )
     else:
         now.problems["paper"] = f"Paper trading has {'stopped or hangs' if paper else 'not started yet'}."
-    if now.problems and disk_is_full(home):  # which also keeps the processes from writing their state
+    if now.free_bytes < FULL_BYTES:  # the processes cannot write their state, so theirs may still look well
         now.problems = {"journal": "Nothing is being recorded: the disk is full. Free some space."}
     if now.free_bytes < LOW_BYTES:
         now.notices["disk"] = (
