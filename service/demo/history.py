@@ -1,7 +1,6 @@
 """A demo's home, and the generated past that gives its first report something to say."""
 
 import threading
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Final
@@ -17,6 +16,7 @@ from ..studies.plan import Plan
 from ..workspace import Workspace
 
 SEED: Final = 0
+FIRST_S: Final = 1_797_724_800  # a fixed day, since the market depends on it and every demo should be alike
 HISTORY_WINDOWS: Final = 600
 
 
@@ -40,15 +40,17 @@ def prepare(space: Workspace, plans: Sequence[Plan], progress: Callable[[str, in
     if ledger.fact("demo") == "yes":
         enrol(space, plans, "sandbox", space.now_ms())
         return
-    first_s = series.window_at(time.time_ns() // 1_000_000) - HISTORY_WINDOWS * series.duration_s
-    registered_ms = (first_s - series.duration_s) * 1000
+    registered_ms = (FIRST_S - series.duration_s) * 1000
     enrol(space, plans, "sandbox", registered_ms)
     with JournalWriter(space.home) as journal:  # it packs finished slots in the background meanwhile
         if not journal.end_seq:
             market = SyntheticMarket(SEED, series, density=0, edge=PLANTED_EDGE, spot_step_s=10)
-            for done, events in enumerate(market.stream(first_s, HISTORY_WINDOWS)):
+            for done, events in enumerate(market.stream(FIRST_S, HISTORY_WINDOWS)):
                 journal.append(events)
                 progress("Generating synthetic history", done, HISTORY_WINDOWS)
         trader = PaperTrader(space, Clock(), threading.Event(), from_start=True)
         trader.trade_history(lambda seq: progress("Paper-trading it", seq, journal.end_seq))
     ledger.set_fact("demo", "yes")
+    for done, plan in enumerate(plans):
+        progress("Reporting on it", done, len(plans))
+        space.report(plan.name)
