@@ -56,15 +56,6 @@ class Engine:
     def now_ms(self) -> int:
         return self._agenda.now_ms
 
-    @property
-    def delay(self) -> Delay | None:
-        """Gives our own processing delay for an order or a cancel."""
-        return self._desk.delay
-
-    @delay.setter
-    def delay(self, delay: Delay | None) -> None:
-        self._desk.delay = delay
-
     def join(self, variant: Variant, opening: Opening = _FRESH_START) -> None:
         """It trades from the first window that starts after now."""
         if variant.id in self._accounts:

@@ -20,7 +20,7 @@ from ..reports.model import Report
 from ..runtime import roles
 from ..runtime.child import Child, stop_on_signals
 from ..runtime.dashboard import place_dashboard
-from ..runtime.supervisor import serve, sole_instance
+from ..runtime.supervisor import Supervisor, sole_instance
 from ..studies.plan import Plan, forward_plans
 from ..workspace import Workspace
 from .history import SEED, claim, prepare
@@ -125,10 +125,5 @@ def _play(
 
     with _sandbox(space, clock) as url:
         market = space.config.market.model_copy(update={"sandbox": url})
-        serve(
-            Workspace(space.home, space.config.model_copy(update={"market": market})),
-            plans,
-            clock,
-            done,
-            on_report,
-        )
+        beside = Workspace(space.home, space.config.model_copy(update={"market": market}))
+        Supervisor(beside, plans, clock, on_report).serve(done)

@@ -96,14 +96,3 @@ class Supervisor:
         if failing := [study for study, count in self._schedule.failures.items() if count > 1]:
             found["report"] = f"The report on {', '.join(failing)} keeps failing. The log says why."
         return {name: sentence for name, sentence in found.items() if sentence}
-
-
-def serve(
-    space: Workspace,
-    plans: Sequence[Plan],
-    clock: Clock,
-    done: Callable[[], bool],
-    on_report: Callable[[str], None],
-) -> None:
-    """For a caller that holds the home and has enrolled the plans."""
-    Supervisor(space, plans, clock, on_report).serve(done)
