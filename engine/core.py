@@ -13,10 +13,11 @@ from .errors import UserError
 from .events import Events, Feed, Kind, Row, Side
 from .hooks import Hooks, describe
 from .log import Log, StopRecord
-from .market import kernel
+from .market import layout
 from .market.book import Shelf
 from .market.contract import Contract
-from .market.kernel import NEVER, advance
+from .market.kernel import advance
+from .market.layout import NEVER
 from .market.spot import Spots
 from .notes import Gap, Rules
 from .rounds import AFTERMATH_MS, LONGEST_LEAD_S, Round
@@ -128,18 +129,18 @@ class Engine:
             at, why, slot, recv_ms = advance(
                 rows, at, until_ms, shelf.heads, shelf.planes, spots, self._wants_spot
             )
-            if why == kernel.TIME:
+            if why == layout.TIME:
                 self._run_before(recv_ms)
                 continue
             if recv_ms > agenda.now_ms:
                 agenda.now_ms = recv_ms
-            if why == kernel.FRAME:
+            if why == layout.FRAME:
                 self._on_frame(self._by_slot[slot])
-            elif why == kernel.PASSING:
+            elif why == layout.PASSING:
                 self._on_market(self._by_slot[slot], why, cast(Row, rows.item(at)))
-            elif why == kernel.RARE:
+            elif why == layout.RARE:
                 self._on_rare(cast(Row, rows.item(at - 1)), events)
-            elif why == kernel.SPOT:
+            elif why == layout.SPOT:
                 self._on_spot(cast(Row, rows.item(at - 1)))
             elif why:
                 self._on_market(self._by_slot[slot], why, cast(Row, rows.item(at - 1)))
@@ -189,14 +190,14 @@ class Engine:
 
     def _on_market(self, round_: Round, why: int, row: Row) -> None:
         self._desk.expect(self._desk.broker.on_row(round_.contract.book, why, row))
-        if why & kernel.TRADE and round_.on_trade and self.now_ms < round_.contract.end_ms:
+        if why & layout.TRADE and round_.on_trade and self.now_ms < round_.contract.end_ms:
             side, price, shares = row[4], row[6], row[7] / MICRO
             bought: tuple[Any, int] = ("up", price) if side == Side.ASK else ("down", TICKS - price)
             self._hooks.call_all(
                 round_.on_trade, round_.contract, Trade(bought[0], bought[1] / TICKS, shares)
             )
             self._follow_up()
-        if why & kernel.FRAME:
+        if why & layout.FRAME:
             self._on_frame(round_)
 
     def _on_spot(self, row: Row) -> None:
@@ -221,7 +222,7 @@ class Engine:
             elif isinstance(note, Gap) and note.source in ("market", "recorder"):
                 for round_ in self._rounds.values():
                     if window in (0, round_.window):
-                        round_.contract.book[kernel.KNOWN_MS] = NEVER
+                        round_.contract.book[layout.KNOWN_MS] = NEVER
 
     def _is_running(self, window: int) -> bool:
         return window in self._rounds and not self._rounds[window].ended

@@ -4,7 +4,7 @@ from typing import Final
 
 from .hooks import Call
 from .log import Outcome, WindowRecord
-from .market import kernel
+from .market import layout
 from .market.contract import Contract
 from .trading.account import Account, Seat
 from .trading.bookkeeper import MARK_OUTS_S
@@ -30,7 +30,7 @@ class Round:
         self._desk = desk
         self._outcomes = outcomes
         self._waiting: list[Account] = []
-        self._next_seating_ms = kernel.NEVER
+        self._next_seating_ms = layout.NEVER
 
     def invite(self, account: Account) -> None:
         # Had its hooks been due before it joined, an earlier run might already have traded this window.
@@ -72,7 +72,7 @@ class Round:
         )
 
     def _seat(self, now_ms: int) -> None:
-        waiting, self._waiting, self._next_seating_ms = self._waiting, [], kernel.NEVER
+        waiting, self._waiting, self._next_seating_ms = self._waiting, [], layout.NEVER
         for account in waiting:
             if now_ms < self.contract.start_ms - account.lead_ms:
                 self.invite(account)
@@ -101,8 +101,8 @@ class Round:
 
         self.on_tick = [call for call in calls("on_tick") if call[2].tick_ms == 1000]
         self.on_book, self.on_trade, self.on_spot = calls("on_book"), calls("on_trade"), calls("on_spot")
-        self.contract.book[kernel.HOOK_FRAMES] = bool(self.on_book)
-        self.contract.book[kernel.HOOK_TRADES] = bool(self.on_trade)
+        self.contract.book[layout.HOOK_FRAMES] = bool(self.on_book)
+        self.contract.book[layout.HOOK_TRADES] = bool(self.on_trade)
 
     def dismiss(self, account: Account) -> None:
         for seat in self.seats:

@@ -8,7 +8,7 @@ from .amounts import cut
 from .events import Side
 from .log import Action, OrderType, Outcome
 from .market.book import ladder
-from .market.kernel import TICK
+from .market.layout import TICK
 from .market.reference import VOLATILITY_S, Reference
 from .market.spot import HISTORY_S
 from .rules import taker_fee

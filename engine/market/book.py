@@ -7,8 +7,8 @@ import numpy as np
 from ..events import Side
 from ..notes import Rules
 from ..units import TICKS
-from . import kernel
-from .kernel import NEVER, Ints
+from . import layout
+from .layout import NEVER, Ints
 
 STALE_MS: Final = 5_000  # a live book changes hundreds of times a second
 # Without times of their own, frozen quotes show only as a lively source that has stopped changing.
@@ -27,24 +27,24 @@ class Shelf:
     """A slot for each open window's book."""
 
     def __init__(self) -> None:
-        self.heads: Ints = np.empty((0, kernel.HEAD_SIZE), np.int64)
+        self.heads: Ints = np.empty((0, layout.HEAD_SIZE), np.int64)
         self.planes: Ints = np.empty((0, 2, 2, TICKS + 1), np.int64)
 
     def open(self, rules: Rules) -> "Book":
-        if _FREE not in self.heads[:, kernel.WINDOW]:
+        if _FREE not in self.heads[:, layout.WINDOW]:
             more = len(self.heads) + 2
             self.heads = np.pad(self.heads, ((0, more), (0, 0)), constant_values=_FREE)
             self.planes = np.pad(self.planes, ((0, more), (0, 0), (0, 0), (0, 0)))
-        slot = self.heads[:, kernel.WINDOW].tolist().index(_FREE)
+        slot = self.heads[:, layout.WINDOW].tolist().index(_FREE)
         head = self.heads[slot]
-        lively = self.heads[:, kernel.CHANGES].max() >= _LIVELY_CHANGES
+        lively = self.heads[:, layout.CHANGES].max() >= _LIVELY_CHANGES
         head[:] = 0
-        head[kernel.CHANGES] = _LIVELY_CHANGES * lively  # an outage can freeze a window from its start
-        head[kernel.WINDOW], head[kernel.TICK] = rules.start_s, rules.tick
-        head[kernel.ASK] = head[kernel.OWN_ASK] = TICKS
-        head[kernel.KNOWN_MS] = head[kernel.WAKE_MS] = NEVER
-        self.planes[slot, kernel.SIZES] = 0
-        self.planes[slot, kernel.LOWS] = NEVER
+        head[layout.CHANGES] = _LIVELY_CHANGES * lively  # an outage can freeze a window from its start
+        head[layout.WINDOW], head[layout.TICK] = rules.start_s, rules.tick
+        head[layout.ASK] = head[layout.OWN_ASK] = TICKS
+        head[layout.KNOWN_MS] = head[layout.WAKE_MS] = NEVER
+        self.planes[slot, layout.SIZES] = 0
+        self.planes[slot, layout.LOWS] = NEVER
         book = Book(self, slot)
         book.adopt(rules)
         return book
@@ -67,36 +67,36 @@ class Book:
 
     def adopt(self, rules: Rules) -> None:
         self.rules = rules
-        self[kernel.SAMPLED] = rules.sampled
-        self[kernel.TICK] = min(self[kernel.TICK], rules.tick)  # a market object can lag the book
+        self[layout.SAMPLED] = rules.sampled
+        self[layout.TICK] = min(self[layout.TICK], rules.tick)  # a market object can lag the book
 
     def release(self) -> None:
-        self[kernel.WINDOW] = _FREE
+        self[layout.WINDOW] = _FREE
 
     @property
     def known(self) -> bool:
-        return self[kernel.KNOWN_MS] != NEVER
+        return self[layout.KNOWN_MS] != NEVER
 
     @property
     def sizes(self) -> Ints:
-        return self._shelf.planes[self.slot, kernel.SIZES]
+        return self._shelf.planes[self.slot, layout.SIZES]
 
     def top(self) -> list[int]:
         """Bid, ask, their sizes and since when the book is known. An unknown book is empty."""
-        top: list[int] = self._shelf.heads[self.slot, : kernel.CLOCK_MS].tolist()
-        return top if top[kernel.KNOWN_MS] != NEVER else [0, TICKS, 0, 0, NEVER]
+        top: list[int] = self._shelf.heads[self.slot, : layout.CLOCK_MS].tolist()
+        return top if top[layout.KNOWN_MS] != NEVER else [0, TICKS, 0, 0, NEVER]
 
     def sound(self, now_ms: int) -> bool:
         """Known, fresh and not crossed."""
-        bid, ask, _, _, known_ms, clock_ms = self._shelf.heads[self.slot, : kernel.TICK].tolist()
+        bid, ask, _, _, known_ms, clock_ms = self._shelf.heads[self.slot, : layout.TICK].tolist()
         return known_ms != NEVER and bid < ask and now_ms - clock_ms <= STALE_MS
 
     def frozen(self, now_ms: int) -> bool:
-        return self[kernel.CHANGES] >= _LIVELY_CHANGES and now_ms - self[kernel.CHANGED_MS] > _FROZEN_MS
+        return self[layout.CHANGES] >= _LIVELY_CHANGES and now_ms - self[layout.CHANGED_MS] > _FROZEN_MS
 
     def take_lows(self) -> Ints:
         """The least size to which each level was set since the last call."""
-        lows = self._shelf.planes[self.slot, kernel.LOWS]
+        lows = self._shelf.planes[self.slot, layout.LOWS]
         taken = lows.copy()
         lows.fill(NEVER)
         return taken

@@ -7,7 +7,7 @@ from ..events import Feed
 from ..units import MICRO, TICKS
 from ..views import Token
 from .book import Book
-from .kernel import CLOCK_MS
+from .layout import CLOCK_MS
 from .reference import Reference
 from .spot import Spots
 

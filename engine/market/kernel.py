@@ -1,37 +1,54 @@
 """The hot loop: applies rows to the books until something needs Python's attention."""
 
 # pyright: reportUnknownMemberType=false, reportUnknownVariableType=false, reportMissingTypeStubs=false
-from typing import Final
-
 import numpy as np
-import numpy.typing as npt
 from numba import njit
 
-from ..events import Feed, Kind, Rows
+from ..events import Kind, Rows
 from ..units import TICKS
-
-Ints = npt.NDArray[np.int64]
-NEVER: Final = 2**62
-
-# A book's head. An empty side has its best price at 0 or TICKS.
-BID, ASK, BID_SIZE, ASK_SIZE = range(4)
-KNOWN_MS = 4  # when the snapshot that made it known was received; NEVER while unknown
-CLOCK_MS = 5  # the latest venue time of any change
-TICK, WINDOW, SAMPLED = range(6, 9)
-IN_SNAPSHOT, DIRTY, DIGEST, LAST_DIGEST, CHANGES, CHANGED_MS = range(9, 15)
-WAKE_MS, LATE_MS, BROKER_TRADES, HOOK_TRADES, HOOK_FRAMES = range(15, 20)  # reasons to stop
-OWN_BID, OWN_ASK = range(20, 22)  # at least as good as any that the broker has resting
-HEAD_SIZE: Final = 22
-
-SIZES, LOWS = range(2)  # a book's planes: each level now, and its least size since the broker last asked
-
-# A feed's row: the latest price, then a ring with the first price of each second and that second.
-PRICE, STAMP_MS, COUNT, RING = range(4)
-RING_S: Final = 4096
-FEEDS: Final = len(Feed)
-
-# Why the loop stopped: before a row (TIME, PASSING), or after one, for any mix of the others.
-END, TIME, PASSING, RARE, SPOT, TRADE, LATE, SNAPSHOT, FRAME, THROUGH = 0, *(1 << bit for bit in range(9))
+from .layout import (
+    ASK,
+    ASK_SIZE,
+    BID,
+    BID_SIZE,
+    BROKER_TRADES,
+    CHANGED_MS,
+    CHANGES,
+    CLOCK_MS,
+    COUNT,
+    DIGEST,
+    DIRTY,
+    END,
+    FEEDS,
+    FRAME,
+    HOOK_FRAMES,
+    HOOK_TRADES,
+    IN_SNAPSHOT,
+    KNOWN_MS,
+    LAST_DIGEST,
+    LATE,
+    LATE_MS,
+    LOWS,
+    NEVER,
+    OWN_ASK,
+    PASSING,
+    PRICE,
+    RARE,
+    RING,
+    RING_S,
+    SAMPLED,
+    SIZES,
+    SNAPSHOT,
+    SPOT,
+    STAMP_MS,
+    THROUGH,
+    TICK,
+    TIME,
+    TRADE,
+    WAKE_MS,
+    WINDOW,
+    Ints,
+)
 
 _LEVEL, _CLEAR, _TRADE, _TICK, _SPOT = map(int, (Kind.LEVEL, Kind.CLEAR, Kind.TRADE, Kind.TICK, Kind.SPOT))
 

@@ -9,7 +9,7 @@ import numpy.typing as npt
 
 from ..events import Feed
 from ..units import SPOT_SCALE
-from .kernel import COUNT, FEEDS, PRICE, RING, RING_S, STAMP_MS, Ints
+from .layout import COUNT, FEEDS, PRICE, RING, RING_S, STAMP_MS, Ints
 
 FRESH_S: Final = 15
 HISTORY_S: Final = 3600

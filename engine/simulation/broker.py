@@ -7,7 +7,7 @@ from ..amounts import ON_CHAIN_MS
 from ..broker import Answer, Broker, Cancel, Closed, Filled, Request
 from ..events import Row, Side
 from ..log import TAKING
-from ..market import kernel
+from ..market import layout
 from ..market.book import Book
 from ..units import TICKS
 from .matching import SimulatedOrder
@@ -34,9 +34,9 @@ class SimulatedBroker(Broker):
         if request.order_type in TAKING:
             order.held = True
         else:
-            book[kernel.BROKER_TRADES] = book.rules.has_trades
+            book[layout.BROKER_TRADES] = book.rules.has_trades
             if book.rules.has_trades and not book.rules.sampled:
-                _watch(book, order.side, [order.price, book[kernel.OWN_BID + order.side]])
+                _watch(book, order.side, [order.price, book[layout.OWN_BID + order.side]])
             timeline.add(order.arrival_ms, exchange.arrive, order, needs_book=True)
         matches_ms = order.arrival_ms + book.rules.taker_delay_ms
         if not request.post_only:
@@ -58,16 +58,16 @@ class SimulatedBroker(Broker):
             return ()
         recv_ms, venue_ms, _, _, side, _, price, size = row
         venue_ms = min(venue_ms, recv_ms)
-        if why & kernel.PASSING:
+        if why & layout.PASSING:
             timeline.passing(venue_ms)
-        if why & kernel.LATE:
+        if why & layout.LATE:
             timeline.late(row)
-        if why & kernel.TRADE and book[kernel.BROKER_TRADES] and book.known and size > 0:
+        if why & layout.TRADE and book[layout.BROKER_TRADES] and book.known and size > 0:
             # At the same instant a trade beats a cancel, and comes too early for a new order.
             timeline.add(venue_ms - _PRINT_STAMP_MS, timeline.exchange.trade, side, price, size, rank=0)
-        if why & kernel.THROUGH:
+        if why & layout.THROUGH:
             _plan_overruns(timeline, 1 - side, price)
-        if why & kernel.SNAPSHOT:
+        if why & layout.SNAPSHOT:
             timeline.snapshot(recv_ms)
         return _answers(timeline)
 
@@ -76,8 +76,8 @@ class SimulatedBroker(Broker):
         if timeline is None:
             return ()
         timeline.give_up(now_ms)
-        if book[kernel.BROKER_TRADES] and not book.rules.sampled and book.sound(now_ms):
-            sizes, later_ms = book.sizes, book[kernel.CLOCK_MS] + _PRINT_LAG_MS
+        if book[layout.BROKER_TRADES] and not book.rules.sampled and book.sound(now_ms):
+            sizes, later_ms = book.sizes, book[layout.CLOCK_MS] + _PRINT_LAG_MS
             for orders in timeline.exchange.resting.values():
                 for order in orders:
                     if (level := sizes.item(order.side, order.price)) < order.ahead:
@@ -89,12 +89,12 @@ class SimulatedBroker(Broker):
 
 
 def _watch(book: Book, side: int, prices: list[int]) -> None:
-    book[kernel.OWN_BID + side] = max(prices, default=0) if side == Side.BID else min(prices, default=TICKS)
+    book[layout.OWN_BID + side] = max(prices, default=0) if side == Side.BID else min(prices, default=TICKS)
 
 
 def _plan_overruns(timeline: Timeline, side: int, price: int) -> None:
     """The other side of the book now has shares at `price`."""
-    clock_ms = timeline.book[kernel.CLOCK_MS]
+    clock_ms = timeline.book[layout.CLOCK_MS]
     own = [
         o for o in timeline.exchange.orders.values() if o.side == side and o.request.order_type not in TAKING
     ]

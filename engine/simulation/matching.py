@@ -6,7 +6,7 @@ from ..amounts import walk
 from ..broker import Request
 from ..events import Side
 from ..market.book import ladder
-from ..market.kernel import Ints
+from ..market.layout import Ints
 from ..units import TICKS
 
 

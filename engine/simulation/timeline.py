@@ -5,7 +5,7 @@ from heapq import heappop, heappush
 from typing import Any, Final
 
 from ..events import Kind, Row
-from ..market import kernel
+from ..market import layout
 from ..market.book import STALE_MS, Book
 from ..units import TICKS
 from .exchange import Exchange
@@ -42,7 +42,7 @@ class Timeline:
         while self._unreached and self._unreached[0] < venue_ms:
             time_ms = heappop(self._unreached)
             if time_ms not in self._moments:
-                silent = max(time_ms - book[kernel.CLOCK_MS], venue_ms - time_ms) > STALE_MS
+                silent = max(time_ms - book[layout.CLOCK_MS], venue_ms - time_ms) > STALE_MS
                 self._moments[time_ms] = Moment(
                     book.sizes.copy(), book.take_lows(), "stale" if silent else ""
                 )
@@ -60,7 +60,7 @@ class Timeline:
 
     def snapshot(self, now_ms: int) -> None:
         """A sampled book has been replaced. A quote dated before an order's arrival is no use to it."""
-        book, taken_ms = self.book, self.book[kernel.CLOCK_MS]
+        book, taken_ms = self.book, self.book[layout.CLOCK_MS]
         frozen = taken_ms == now_ms and book.frozen(now_ms)
         while self._unreached and self._unreached[0] <= taken_ms:
             time_ms = heappop(self._unreached)
@@ -94,7 +94,7 @@ class Timeline:
         moment = self._moments[time_ms]
         if not moment.ladders:
             book = self.book
-            if not book.known or (book[kernel.KNOWN_MS] > time_ms and not book.rules.sampled):
+            if not book.known or (book[layout.KNOWN_MS] > time_ms and not book.rules.sampled):
                 moment.fault = "gap"
             moment.fix()
             self.exchange.liquidity.replenish(moment.lows)
@@ -102,8 +102,8 @@ class Timeline:
 
     def _arm(self) -> None:
         book = self.book
-        wake_ms = kernel.NEVER
+        wake_ms = layout.NEVER
         if self._steps:
             wake_ms = self._steps[0][0] + (0 if book.rules.sampled else REORDER_MS)
-        book[kernel.WAKE_MS] = min(wake_ms, self._unreached[0]) if self._unreached else wake_ms
-        book[kernel.LATE_MS] = max(self._moments, default=0)
+        book[layout.WAKE_MS] = min(wake_ms, self._unreached[0]) if self._unreached else wake_ms
+        book[layout.LATE_MS] = max(self._moments, default=0)

@@ -10,7 +10,7 @@ from typing import Any, Final, get_args
 from ..amounts import MIN_TAKING_BUY, cut, value_of
 from ..log import TAKING, Action, OrderRecord, OrderType, Outcome
 from ..market.book import Book
-from ..market.kernel import TICK
+from ..market.layout import TICK
 from ..units import MICRO, TICKS
 from ..views import Token
 from . import risk

@@ -7,8 +7,9 @@ import numpy as np
 
 from ....engine.broker import Answer, Cancel, OrderKey, Request
 from ....engine.events import Events, Kind, Row
-from ....engine.market import kernel
+from ....engine.market import layout
 from ....engine.market.book import Shelf
+from ....engine.market.kernel import advance
 from ....engine.market.spot import Spots
 from ....engine.notes import Rules
 from ....engine.simulation.broker import SimulatedBroker
@@ -24,17 +25,17 @@ class Matcher:
         if not rules.sampled:  # the venue's own book does not lag as its feed does
             happened_ms = np.minimum(self._rows["venue_ms"], self._rows["recv_ms"])
             self._rows["recv_ms"] = np.maximum.accumulate(happened_ms)
-        self._at, self._second_ms = 0, kernel.NEVER
+        self._at, self._second_ms = 0, layout.NEVER
         self._shelf, self._broker = Shelf(), SimulatedBroker()
         self._book = self._shelf.open(rules)
 
     @property
     def tick(self) -> int:
-        return self._book[kernel.TICK]
+        return self._book[layout.TICK]
 
     def has_passed(self, time_ms: int) -> bool:
         """Whether all that was asked for by then has been done."""
-        return self._book[kernel.WAKE_MS] > time_ms + REORDER_MS
+        return self._book[layout.WAKE_MS] > time_ms + REORDER_MS
 
     def submit(self, request: Request) -> None:
         self._second_ms = min(self._second_ms, -(-request.sent_ms // 1000) * 1000)
@@ -54,20 +55,20 @@ class Matcher:
         if (
             not self._book.rules.sampled
         ):  # a recorder must wait for the next row to know that none came between
-            answers += self._broker.on_row(self._book, kernel.PASSING, (now_ms, now_ms, 0, 0, 0, True, 0, 0))
+            answers += self._broker.on_row(self._book, layout.PASSING, (now_ms, now_ms, 0, 0, 0, True, 0, 0))
         return [list(same) for _, same in groupby(answers, lambda one: (type(one), one.key, one.known_ms))]
 
     def _feed(self, until_ms: int) -> list[Answer]:
         answers: list[Answer] = []
         while True:
             shelf, rows = self._shelf, self._rows
-            self._at, why, _, _ = kernel.advance(
+            self._at, why, _, _ = advance(
                 rows, self._at, until_ms, shelf.heads, shelf.planes, _NO_SPOTS, False
             )
-            if why in (kernel.END, kernel.TIME):
+            if why in (layout.END, layout.TIME):
                 return answers
-            row = cast(Row, rows.item(self._at if why == kernel.PASSING else self._at - 1))
+            row = cast(Row, rows.item(self._at if why == layout.PASSING else self._at - 1))
             if row[3] == Kind.GAP:
-                self._book[kernel.KNOWN_MS] = kernel.NEVER
+                self._book[layout.KNOWN_MS] = layout.NEVER
             else:
                 answers += self._broker.on_row(self._book, why, row)

@@ -5,9 +5,10 @@ from typing import Final, cast
 import numpy as np
 
 from ....engine.events import Events, Feed, Kind, Row, Side
-from ....engine.market import kernel
+from ....engine.market import layout
 from ....engine.market.book import Shelf, ladder
 from ....engine.market.contract import Contract
+from ....engine.market.kernel import advance
 from ....engine.market.spot import Spots
 from ....engine.notes import Gap, Rules
 from ....engine.units import MICRO, SPOT_SCALE, TICKS
@@ -41,13 +42,13 @@ class Film:
     def feed(self, events: Events) -> None:
         rows, at, shelf = np.ascontiguousarray(events.rows), 0, self._shelf
         while at < len(rows) and self._next_ms <= self._contract.end_ms:
-            at, why, _, recv_ms = kernel.advance(
+            at, why, _, recv_ms = advance(
                 rows, at, self._next_ms, shelf.heads, shelf.planes, self._spots.table, False
             )
             self._close_holes()
-            if why == kernel.TIME:
+            if why == layout.TIME:
                 self.run_before(recv_ms)
-            elif why == kernel.RARE:
+            elif why == layout.RARE:
                 self._on_rare(cast(Row, rows.item(at - 1)), events)
 
     def run_before(self, time_ms: int) -> None:
@@ -83,7 +84,7 @@ class Film:
         elif kind == Kind.GAP and window in (0, self.rules.start_s):
             gap = cast(Gap, events.notes[size])
             if in_book := gap.source in ("market", "recorder"):
-                self._contract.book[kernel.KNOWN_MS] = kernel.NEVER
+                self._contract.book[layout.KNOWN_MS] = layout.NEVER
             if len(self.holes) < _MOST_HOLES and (in_book or self.seconds):
                 self.holes.append(
                     Hole(source=gap.source, reason=gap.reason, since_ms=gap.since_ms, in_book=in_book)
@@ -92,7 +93,7 @@ class Film:
     def _close_holes(self) -> None:
         book = self._contract.book
         if self.holes and book.known:
-            known_ms = book[kernel.KNOWN_MS]
+            known_ms = book[layout.KNOWN_MS]
             self.holes = [
                 hole.model_copy(update={"until_ms": known_ms}) if hole.in_book and not hole.until_ms else hole
                 for hole in self.holes
