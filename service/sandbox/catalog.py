@@ -54,7 +54,7 @@ def token_ids(condition_id: str, version: str) -> tuple[str, str]:
 class Catalog:
     def __init__(self, source: Source, clock: Clock, faults: Faults) -> None:
         self.source, self.clock, self.faults = source, clock, faults
-        self.listing = lru_cache(maxsize=4096)(self._listing)  # listed yet or not
+        self.listing = lru_cache(maxsize=1024)(self._listing)  # listed yet or not
 
     def listed(self, start_s: int | None) -> Listing | None:
         now_ms = self.clock.now_ms()

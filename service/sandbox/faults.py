@@ -98,7 +98,7 @@ class Faults:
         self.seed = seed
         self.chances = {_fault(name): chance for name, chance in (chances or {}).items()}
         self.feeds = frozenset(feeds)  # the price feeds that the feed faults may strike
-        self.log: deque[Injected] = deque(maxlen=100_000)
+        self.log: deque[Injected] = deque(maxlen=10_000)  # about a day at the usual chances
 
     @classmethod
     def usual(cls, seed: int = 0, names: Iterable[str] = tuple(Fault)) -> Self:

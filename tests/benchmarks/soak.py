@@ -64,7 +64,7 @@ def soak(folder, options):
                 await rig.until(done * 300)
                 paper_mb.append(trade())
                 recorder_mb.append(psutil.Process().memory_info().rss / 1e6)
-                if done % max(windows // 20, 1) == 0:
+                if done % max(windows // 30, 1) == 0:
                     memory = f"{recorder_mb[-1]:5.0f} MB, paper {paper_mb[-1]:.0f} MB"
                     print(f"day {done / 288:6.2f} {memory} {time.process_time():6.0f} CPU s", flush=True)
             await rig.until(windows * 300 + 20)
@@ -160,19 +160,20 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     logging.disable(logging.WARNING)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "papergate.toml").write_text(f'[study.soak]\nstrategy = "{options.strategy}"\n')
-        space = Workspace.open(folder)
-        (plan,) = forward_plans(space.home, space.config)
-        enrol(space, [plan], "sandbox", (START - 300) * 1000)
-        empty_bytes = database_bytes(space)
-        rig, recorder_mb, paper_mb = soak(Path(folder), options)
-        judged = [
-            judge_recordings(rig, range(START, START + 300 * len(paper_mb), 300)),
-            judge_log(space, len(plan.specs) * options.days, empty_bytes),
-            judge_memory("recorder and sandbox", recorder_mb),
-            judge_memory("paper", paper_mb),
-        ]
+    folder = tempfile.mkdtemp(prefix="papergate-soak-")
+    print(f"The home is kept in {folder}", flush=True)
+    Path(folder, "papergate.toml").write_text(f'[study.soak]\nstrategy = "{options.strategy}"\n')
+    space = Workspace.open(folder)
+    (plan,) = forward_plans(space.home, space.config)
+    enrol(space, [plan], "sandbox", (START - 300) * 1000)
+    empty_bytes = database_bytes(space)
+    rig, recorder_mb, paper_mb = soak(Path(folder), options)
+    judged = [
+        judge_recordings(rig, range(START, START + 300 * len(paper_mb), 300)),
+        judge_log(space, len(plan.specs) * options.days, empty_bytes),
+        judge_memory("recorder and sandbox", recorder_mb),
+        judge_memory("paper", paper_mb),
+    ]
     for _, table in judged:
         for name, value in table.items():
             print(f"{name:52} {value}")
