@@ -69,7 +69,8 @@ class Relay:
 
     @property
     def complete_until_ms(self) -> int:
-        return max(self._newest_ms, self._opened_ms)
+        told_ms = self.driver.parser.told_ms() if self.driver else self._newest_ms
+        return max(min(self._newest_ms, told_ms), self._opened_ms)
 
     def open(self) -> Line:
         line = Line(MarketParser(self._rules, self._unparsed, self._numbering))

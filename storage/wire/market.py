@@ -47,11 +47,11 @@ def _may_change_book(frame: Frame) -> bool:
 
 
 class _Token:
-    __slots__ = ("heard_ms", "is_up", "sequence")
+    __slots__ = ("heard_ms", "is_up", "sequence", "told_ms")
 
     def __init__(self, is_up: bool, numbering: Numbering) -> None:
         self.is_up = is_up
-        self.heard_ms = 0
+        self.heard_ms = self.told_ms = 0  # of its latest frame: our time, and the venue's
         self.sequence = Sequence(numbering)
 
 
@@ -82,6 +82,10 @@ class MarketParser:
     def heard_ms(self) -> int:
         """When the quieter token's book was last spoken of."""
         return min(token.heard_ms for token in self._tokens.values())
+
+    def told_ms(self) -> int:
+        """The same on the venue's clock. Later trades may be missing, even if the book is right."""
+        return min(token.told_ms for token in self._tokens.values())
 
     def feed(self, frame: Frame, recv_ms: int, out: EventBuffer) -> None:
         try:
@@ -150,7 +154,7 @@ class MarketParser:
             token = self._tokens.get(change.asset_id)
             if token is None:
                 continue
-            token.heard_ms = recv_ms
+            token.heard_ms, token.told_ms = recv_ms, venue_ms
             price = TICKS_OF[change.price] if token.is_up else TICKS - TICKS_OF[change.price]
             slot = price if (change.side == "BUY") is token.is_up else price + ASKS
             if change.epoch and self._check_sequence:
@@ -196,7 +200,7 @@ class MarketParser:
 
     def _snapshot(self, message: Snapshot, token: _Token, recv_ms: int, out: EventBuffer) -> None:
         levels, venue_ms = self.levels, message.timestamp
-        token.heard_ms = recv_ms
+        token.heard_ms, token.told_ms = recv_ms, venue_ms
         (bids_at, asks_at, sign) = (0, ASKS, 1) if token.is_up else (ASKS + TICKS, TICKS, -1)
         sizes = {
             base + sign * TICKS_OF[level.price]: int(level.size * MICRO + 0.5)

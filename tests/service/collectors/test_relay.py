@@ -1,3 +1,4 @@
+import json
 from collections import Counter
 from random import Random
 
@@ -129,3 +130,24 @@ def test_a_change_that_the_driver_lost_comes_from_the_standby_in_its_place():
     pair.feed(pair.second, NUMBERED, *map(numbered, (1, 2, 3, 4)))
     pair.feed(pair.first, numbered(4), at=300)
     assert (sizes(pair.out.take()), pair.gaps) == ([20, 30, 1, 2, 3, 4], [])
+
+
+def without_down(frame):
+    message = json.loads(frame)
+    del message["price_changes"][1]
+    return json.dumps(message)
+
+
+@pytest.mark.parametrize(("second_joins_at", "gaps", "trades_kept"), [(1, [], 1), (3, [1], 0)])
+def test_trades_on_a_frozen_token_come_from_the_standby_or_leave_a_gap(second_joins_at, gaps, trades_kept):
+    """The driver's book stays right through Up's entries, and it is lost before the silence is noticed."""
+    pair = Pair()
+    pair.feed(pair.first, NUMBERED)
+    pair.feed(pair.first, numbered(1), *(without_down(numbered(at)) for at in (2, 3, 4)), at=20)
+    asks = [(0.6, 30), *((round(0.6 + at / 100, 2), at) for at in range(1, second_joins_at + 1))]
+    pair.feed(pair.second, book(second_joins_at, [(0.5, 20)], asks, epoch="e", seq=second_joins_at), at=20)
+    if second_joins_at < 2:
+        pair.feed(pair.second, trade(2, "BUY", 0.5, 5, token="2"), at=20)
+    pair.feed(pair.second, *map(numbered, range(second_joins_at + 1, 7)), at=20)
+    pair.feed(pair.first, "INVALID OPERATION", at=30)
+    assert (pair.gaps, kinds(pair.out.take()).count("TRADE")) == (gaps, trades_kept)
