@@ -75,6 +75,8 @@ class Closed(Answer, frozen=True, kw_only=True):
 class Broker(Protocol):
     """A broker at a real venue needs only the first two methods, and answers through `Engine.answer`."""
 
+    corrects_itself: bool = True  # it may still answer about an order that it has closed
+
     def submit(self, request: Request, book: "Book") -> Sequence[Answer]: ...
 
     def cancel(self, cancel: Cancel, book: "Book") -> Sequence[Answer]: ...

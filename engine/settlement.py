@@ -6,6 +6,7 @@ from typing import Final
 from .agenda import Agenda
 from .events import Authority
 from .log import Outcome, PositionRecord, WindowRecord
+from .rounds import AFTERMATH_MS
 from .trading.account import DAY_S, Account, Payout, Seat
 from .trading.bookkeeper import winner_of
 from .trading.changes import Changes
@@ -65,11 +66,14 @@ class Settlement:
         record = WindowRecord(window=window, variants=closed.variants, price_source=closed.price_source)
         self._changes.windows[window] = record
         if window in self._payouts:
-            record.payout_up, record.payout_down = payout = self._payouts[window][0]
+            payout, authority = self._payouts[window]
+            record.payout_up, record.payout_down = payout
             for seat in closed.seats:
                 seat.payout = payout
                 self._desk.bookkeeper.settle(seat)
-            self._agenda.add(self._agenda.now_ms + _CORRECTIONS_MS, self._forget, window)
+            may_change = authority != Authority.OFFICIAL or self._desk.broker.corrects_itself
+            kept_ms = _CORRECTIONS_MS if may_change else AFTERMATH_MS
+            self._agenda.add(self._agenda.now_ms + kept_ms, self._forget, window)
 
     def _stop_waiting(self, window: int) -> None:
         """A recording may have no payouts at all. After a day only positions wait, without their detail."""

@@ -20,6 +20,8 @@ _PRINT_STAMP_MS: Final = 30
 
 
 class SimulatedBroker(Broker):
+    corrects_itself = False
+
     def __init__(self) -> None:
         self._timelines: dict[Book, Timeline] = {}
 

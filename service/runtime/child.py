@@ -19,6 +19,13 @@ from ...engine.errors import UserError
 
 GRACE_S: Final = 10.0
 _PR_SET_PDEATHSIG: Final = 1
+# Arrow, glibc and numpy would each keep their largest buffers for the next job: 100 MB over the service.
+_THRIFTY_ALLOCATORS: Final = {
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "MALLOC_ARENA_MAX": "2",
+    "MALLOC_MMAP_THRESHOLD_": "262144",
+    "NUMPY_MADVISE_HUGEPAGE": "0",
+}
 
 logger = logging.getLogger("papergate")
 
@@ -53,11 +60,12 @@ class Child:
     On Linux the child dies with the thread that started it.
     """
 
-    def __init__(self, function: Callable[..., None], *arguments: Any) -> None:
+    def __init__(self, function: Callable[..., None], *arguments: Any, is_lasting: bool = False) -> None:
         self._socket, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, function.__name__],
+                env=_THRIFTY_ALLOCATORS | os.environ if is_lasting else None,
                 stdin=theirs.fileno(),
                 stdout=2,  # whatever a strategy prints is no part of a command's result
                 # Ctrl-C reaches the parent alone, which stops its children in order. Not a new session,

@@ -66,7 +66,7 @@ class KeptAlive:
     def _start(self, now: float) -> None:
         self._started_at, self._silence_left_s = now, FIRST_BEAT_S
         try:
-            self._child = Child(self._role, *self._arguments)
+            self._child = Child(self._role, *self._arguments, is_lasting=True)
         except OSError as error:  # out of memory, processes or open files
             self._ended(now, f"could not be started ({error.strerror})")
 

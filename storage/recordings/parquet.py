@@ -65,11 +65,6 @@ def encode(events: Events) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def release_memory() -> None:
-    """Arrow keeps what it has used for its next job: 30 MB after one slot."""
-    pa.default_memory_pool().release_unused()
-
-
 def decode(data: bytes, path: Path) -> Events:
     file = pq.ParquetFile(pa.BufferReader(data), pre_buffer=False)
     refuse_newer(path, int((file.metadata.metadata or {})[_VERSION_KEY]), VERSION)

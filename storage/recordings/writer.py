@@ -147,8 +147,6 @@ class JournalWriter:
             for file in segments.journal_files(home):
                 if file.first_seq >= finished_seq:
                     break
-                from .parquet import release_memory
-
                 folder = segments.day_folder(home, file.first_ms)
                 if (segment := chain[file.first_seq]).form == "journal":
                     data = file.path.read_bytes()
@@ -159,7 +157,6 @@ class JournalWriter:
                     write_whole(folder / name, data)
                 file.path.unlink()
                 catalog.index_of(home, folder)
-                release_memory()
         except OSError as error:
             log.warning("The journal is kept as it is until Parquet can be written: %s", error)
         except Exception:  # a worker thread's error would otherwise pass unseen

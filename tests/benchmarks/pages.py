@@ -85,7 +85,7 @@ def build(home):
 
 def measure(home):
     (home.run / "web.url").unlink(missing_ok=True)
-    child = Child(serve, home, Config(web=WebConfig(port=0)), Clock(0, NOW_MS))
+    child = Child(serve, home, Config(web=WebConfig(port=0)), Clock(0, NOW_MS), is_lasting=True)
     try:
         while not (url := read_url(home)):
             assert not child.wait(0.1)
