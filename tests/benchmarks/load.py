@@ -27,20 +27,10 @@ from papergate.service.sandbox.server import run
 from papergate.service.sandbox.synthetic import SyntheticMarket
 from papergate.storage.database import Database, ForwardLog, Verdicts
 from support.recorder import START, audit
-from support.service import Service
+from support.service import TWO_HUNDRED_VARIANTS, Service
 
 LEAD_IN_S = 60  # for the service to start, and its variants to join before the window does
 FRAMES_A_WINDOW = 540 * 300
-STUDIES = f"""
-[study.takers]
-strategy = "late_favourite"
-grid = {{ after_s = {list(range(2, 42, 2))}, min_price = {[cents / 100 for cents in range(36, 52, 2)]} }}
-report = "5s"
-[study.makers]
-strategy = "quoter"
-grid = {{ half_spread = [0.01, 0.02, 0.03, 0.04, 0.05], requote = [0.01, 0.02, 0.03, 0.04], shares = [5, 6] }}
-report = "5s"
-"""
 
 
 def venue(density, clock, urls):
@@ -62,7 +52,9 @@ def play(folder, density, seconds):
         megabytes = [round(children[name].memory_info().rss / 1e6) for name in ("recorder", "paper")]
         return np.array([health.now_ms / 1000, health.feeds["market"].frames, *cpu_s]), megabytes
 
-    with Service(folder / "home", urls.get(), folder / "log", STUDIES) as service:
+    with Service(
+        folder / "home", urls.get(), folder / "log", TWO_HUNDRED_VARIANTS.format(report="5s")
+    ) as service:
         (before, _), (after, megabytes) = sample_at(0), sample_at(seconds)
         tail = service.recordings.tail(service.recordings.end_seq())
 

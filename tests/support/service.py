@@ -42,6 +42,19 @@ strategy = "quoter"
 grid = { half_spread = [0.01, 0.02] }
 holdout = 0
 """
+TWO_HUNDRED_VARIANTS = """
+[study.takers]
+strategy = "late_favourite"
+report = "{report}"
+grid.after_s = [2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30, 32, 34, 36, 38, 40]
+grid.min_price = [0.36, 0.38, 0.4, 0.42, 0.44, 0.46, 0.48, 0.5]
+[study.makers]
+strategy = "quoter"
+report = "{report}"
+grid.half_spread = [0.01, 0.02, 0.03, 0.04, 0.05]
+grid.requote = [0.01, 0.02, 0.03, 0.04]
+grid.shares = [5, 6]
+"""
 TARGETS = ("recorder", "recorder", "paper", "paper", "supervisor", "all", "dashboard", "report")
 
 
