@@ -5,7 +5,7 @@ import re
 import signal
 import socket
 from collections.abc import AsyncGenerator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property, partial
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any, Final, cast
@@ -78,8 +78,10 @@ class Venue:
         return _app(Routes(self.exchange).all())
 
     async def http(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._reachable.wait()
-        await (self._private if _PRIVATE_PATH.match(scope["path"]) else self._public)(scope, receive, send)
+        with suppress(asyncio.CancelledError):  # only by shutting down, which uvicorn would log as a fault
+            await self._reachable.wait()
+            app = self._private if _PRIVATE_PATH.match(scope["path"]) else self._public
+            await app(scope, receive, send)
 
     async def websocket(self, connection: Socket) -> None:
         await self._reachable.wait()
