@@ -1,18 +1,16 @@
 """What a home holds and how its service is doing. Quick: it reads counts and stored figures only."""
 
 import time
-from pathlib import Path
 from typing import Final
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from ..storage.database import DatabaseUnavailable, ForwardLog, Verdicts
-from ..storage.home import Home
 from .collectors.health import Health
 from .live.halts import read_halt
+from .locks import is_running, is_trading_live
 from .paper.state import PaperState
-from .vitals import database_problem, files_set_aside, read_condition
+from .vitals import database_problem, files_set_aside, live_problem, read_condition
 from .workspace import Workspace
 
 DAY_S: Final = 86_400
@@ -48,24 +46,6 @@ class Status(msgspec.Struct, kw_only=True):
     paper: PaperState | None = None
 
 
-def is_running(home: Home) -> bool:
-    return _is_held(home.service_lock)
-
-
-def is_trading_live(home: Home) -> bool:
-    return _is_held(home.live_lock)
-
-
-def _is_held(lock: Path) -> bool:
-    if not lock.exists():
-        return False
-    try:
-        with FileLock(lock).acquire(blocking=False):
-            return False
-    except Timeout:
-        return True
-
-
 def read_status(space: Workspace) -> Status:
     home = space.home
     status = Status(home=str(home.root), synthetic=space.is_demo, running=is_running(home))
@@ -76,6 +56,7 @@ def read_status(space: Workspace) -> Status:
         now = read_condition(home, time.time_ns() // 1_000_000)
         status.recorder, status.paper, status.free_bytes = now.recorder, now.paper, now.free_bytes
         status.problems = list(now.problems.values())
+    status.problems += filter(None, [live_problem(home)])
     status.set_aside = files_set_aside(home)
     try:
         _read_database(space, status)

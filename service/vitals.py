@@ -6,6 +6,8 @@ from typing import Final
 
 from ..storage.home import Home
 from .collectors.health import FeedHealth, Health, read_health
+from .live.halts import read_halt
+from .locks import is_trading_live
 from .paper.state import PaperState, read_paper_state
 from .reports.wording import as_sentence
 
@@ -39,6 +41,16 @@ def database_problem(error: object) -> str:
     return f"The database does not answer: {error}"
 
 
+def live_problem(home: Home) -> str:
+    """A killed process cannot say so itself."""
+    if not home.live_mark.exists() or is_trading_live(home) or read_halt(home):
+        return ""
+    return (
+        "`papergate live` was killed or has crashed, so nothing sells or redeems its positions. "
+        "Start it again, or run `papergate halt`."
+    )
+
+
 def read_condition(home: Home, system_ms: int) -> Condition:
     """From small files alone, so it is quick even while the database hangs."""
     now = Condition(shutil.disk_usage(home.root).free, files_set_aside(home))
@@ -64,6 +76,8 @@ def read_condition(home: Home, system_ms: int) -> Condition:
         now.notices["disk"] = (
             f"Only {now.free_bytes / 1e6:,.0f} MB of disk are free. Recording stops when none is."
         )
+    if problem := live_problem(home):
+        now.notices["live"] = problem
     if now.set_aside:
         now.notices["set_aside"] = (
             f"Damaged files were set aside ({len(now.set_aside)}), the latest being {now.set_aside[-1]}."

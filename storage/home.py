@@ -60,3 +60,8 @@ class Home:
     @property
     def live_lock(self) -> Path:
         return self.run / "live.lock"
+
+    @property
+    def live_mark(self) -> Path:
+        """Present from the start of live trading to its orderly end."""
+        return self.run / "live.on"

@@ -56,7 +56,7 @@ def live(
 def halt(home: HomeOption = None, key_file: KeyFileOption = None, as_json: JsonOption = False) -> None:
     """Cancel every real order, and trade no more until `live --resume`."""
     from ..live.halts import write_halt
-    from ..status import is_trading_live
+    from ..locks import is_trading_live
     from ..workspace import find_home
 
     found = find_home(home)

@@ -88,10 +88,15 @@ async def trade(
         await trader.check_wallet()
         trader.resume()
         logger.info("%s Its wallet is %s. It begins with the next window.", permit.describe(), client.wallet)
-        return await trader.run(stop)
+        space.home.live_mark.touch()
+        halt = await trader.run(stop)
+        space.home.live_mark.unlink(missing_ok=True)
+        return halt
 
 
 def go_live(space: Workspace, permit: Permit, key_file: Path | None) -> str | None:
+    if key_file and key_file.resolve().is_relative_to(space.home.root.resolve()):
+        raise UserError("--key-file: that file lies in the home, so every backup would hold it. Move it out.")
     _prepare_sdk(permit.sandbox)
     alerts.check_urls(space.home)
     with _sole_trader(space.home):

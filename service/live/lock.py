@@ -10,8 +10,8 @@ from ...engine.variant import Limits
 from ...storage.database import ForwardLog
 from ..collectors.settings import Endpoints
 from ..config import MarketConfig
+from ..locks import is_running
 from ..reports.model import Decision
-from ..status import is_running
 from ..studies.plan import find_plan
 from ..workspace import Workspace
 from .blotter import stake_of

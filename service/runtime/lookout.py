@@ -46,6 +46,7 @@ SPELLS: Final = {
     "database": Spell("Database outage", "The database is back"),
     "disk": Spell("Disk low", "The disk has room again", 0, 900),
     "behind": Spell("Paper trading is behind", "Paper trading has caught up", 900, 300),
+    "live": Spell("Live trading was cut off", "Live trading runs again, or was halted", 10, 10),
     # The supervisor has had time to restart these by then.
     "recorder": Spell("The recorder is silent", "The recorder is back", 300),
     "paper": Spell("Paper trading is silent", "Paper trading is back", 300),

@@ -182,6 +182,11 @@ def test_a_key_file_as_an_editor_saves_it(tmp_path):
     assert "PAPERGATE_PRIVATE_KEY" not in os.environ
 
 
+def test_a_key_file_that_backups_would_copy_is_refused(home):
+    with pytest.raises(UserError, match="every backup"):
+        go_live(Workspace.open(home), None, home / "strategies" / ".." / "keys.env")
+
+
 def test_no_refusal_quotes_a_key(tmp_path, monkeypatch):
     monkeypatch.setenv("PAPERGATE_PRIVATE_KEY", PRIVATE_KEY[:-1])
     for file in (None, tmp_path / PRIVATE_KEY):

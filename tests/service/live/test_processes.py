@@ -43,12 +43,15 @@ def test_live_is_killed_restarted_and_halted_beside_a_running_service(tmp_path):
             with started(*live, log=said, env=KEYS) as trading:
                 wait_for(lambda: trading.poll() or "open" in [order.status for order in real_orders()])
                 assert trading.poll() is None, said.read_text()
+                assert "was killed" not in papergate("status", "--home", home).out
                 trading.kill()
+            assert "was killed" in papergate("status", "--home", home).out
             with started(*live, log=said, env=KEYS) as trading:
                 wait_for(lambda: trading.poll() or said.read_text().count("Its wallet is") == 2)
                 assert "already running" in papergate(*live).err
                 assert papergate("halt", "--home", home).code == 0
                 assert trading.wait(150) == 4, said.read_text()
+            assert not space.home.live_mark.exists()
             assert "is halted" in papergate(*live).err
     assert {order.status for order in real_orders()} <= {"cancelled", "refused", "filled"}
     assert "Traceback" not in said.read_text()

@@ -4,11 +4,13 @@ import logging
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 
 from papergate.engine.errors import UserError
 from papergate.engine.log import Log, StopRecord
 from papergate.service import alerts, vitals
 from papergate.service.collectors.health import FeedHealth
+from papergate.service.live.halts import write_halt
 from papergate.service.runtime.lookout import Lookout
 from papergate.service.runtime.outbox import Outbox
 from papergate.service.runtime.supervisor import enrol
@@ -79,6 +81,17 @@ def test_a_trouble_is_told_once_it_lasts_and_so_is_its_end(rig, state, titles, w
     assert rig.wait(1000, **state) + rig.wait(10) + rig.wait(1000, **state) == []
     assert rig.wait(1000) == titles[1:]
     assert rig.wait(1000, **state) == titles[:1]
+
+
+def test_a_live_process_that_died_is_told_of_until_it_is_back_or_halted(rig):
+    home = rig.space.home
+    rig.wait(1)
+    with FileLock(home.live_lock):
+        home.live_mark.touch()
+        assert rig.wait(100) == []
+    assert rig.wait(100) == ["Live trading was cut off"]
+    write_halt(home, "by hand")
+    assert rig.wait(100) == ["Live trading runs again, or was halted"]
 
 
 def test_a_silent_recorder_is_no_sign_that_its_feed_is_back(rig):
