@@ -83,7 +83,7 @@ class Workspace:
 
     def clock(self) -> Clock:
         """The real one, or that of the sandbox which the config names."""
-        from .collectors.venue import sandbox_clock
+        from .sandbox.remote import sandbox_clock
 
         return sandbox_clock(self.config.market.sandbox) if self.config.market.sandbox else Clock()
 

@@ -116,19 +116,3 @@ class Http:
         if not 10**9 < time_s < 2**32:
             raise Unreachable("its time is not a count of seconds")
         return time_s
-
-
-class _SandboxTime(msgspec.Struct):
-    speed: float
-    origin_ms: int
-    origin_system_ms: int
-
-
-def sandbox_clock(url: str) -> Clock:
-    """The clock that the sandbox at `url` runs on."""
-    try:
-        reply = httpx.get(f"{url.rstrip('/')}/sandbox", timeout=TIMEOUT_S, trust_env=False)
-        time = msgspec.json.decode(reply.raise_for_status().content, type=_SandboxTime)
-    except (httpx.HTTPError, httpx.InvalidURL, msgspec.DecodeError) as error:
-        raise UserError(f"{url}: no sandbox answers ({error}). Start one with `papergate sandbox`.") from None
-    return Clock(time.speed, time.origin_ms, time.origin_system_ms)

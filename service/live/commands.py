@@ -20,8 +20,9 @@ from ...storage.database import ForwardLog
 from ...storage.home import Home
 from .. import alerts
 from ..clock import Clock
-from ..collectors.venue import Http, Unreachable, sandbox_clock
+from ..collectors.venue import Http, Unreachable
 from ..runtime.child import stop_on_signals
+from ..sandbox.remote import sandbox_clock
 from ..studies.watchdog import interrupting_hangs
 from ..workspace import Workspace
 from .blotter import LIVE

@@ -149,15 +149,17 @@ class JournalWriter:
                     break
                 folder = segments.day_folder(home, file.first_ms)
                 if (segment := chain[file.first_seq]).form == "journal":
-                    data = file.path.read_bytes()
-                    events, _, intact = journal.decode(data, file.path, *segment[:3])
-                    if not intact:
-                        write_whole(segments.aside(home, segment), data)
-                    name, data = segments.as_parquet(events, file.first_ms, file.first_seq)
-                    write_whole(folder / name, data)
+                    self._write_parquet(segment, folder)
                 file.path.unlink()
                 catalog.index_of(home, folder)
         except OSError as error:
             log.warning("The journal is kept as it is until Parquet can be written: %s", error)
         except Exception:  # a worker thread's error would otherwise pass unseen
             log.exception("The journal could not be turned into Parquet")
+
+    def _write_parquet(self, segment: segments.Segment, folder: Path) -> None:
+        events, _, intact = journal.decode(segment.path.read_bytes(), segment.path, *segment[:3])
+        if not intact:
+            write_whole(segments.aside(self._home, segment), segment.path.read_bytes())
+        name, data = segments.as_parquet(events, segment.first_ms, segment.first_seq)
+        write_whole(folder / name, data)

@@ -14,8 +14,9 @@ from papergate.engine.notes import Gap, Rules
 from papergate.service.clock import Clock
 from papergate.service.collectors.recorder import record
 from papergate.service.collectors.settings import Endpoints, RecorderSettings
-from papergate.service.collectors.venue import Http, Unreachable, sandbox_clock
+from papergate.service.collectors.venue import Http, Unreachable
 from papergate.service.sandbox.faults import Fault, Faults
+from papergate.service.sandbox.remote import sandbox_clock
 from papergate.service.sandbox.server import serve
 from papergate.service.sandbox.synthetic import SyntheticMarket
 from papergate.storage.home import Home
