@@ -11,7 +11,7 @@ from .log import PositionRecord
 if TYPE_CHECKING:
     from .strategy import Strategy
 
-FILL_MODEL: Final = 1  # raise it with any change that can alter a log
+FILL_MODEL: Final = 2  # raise it with any change that can alter a log
 
 PriceSource = Literal["auto", "chainlink", "chainlink_twap", "binance", "coinbase", "pyth", "imported"]
 

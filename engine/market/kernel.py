@@ -34,6 +34,7 @@ from .layout import (
     PASSING,
     PRICE,
     RARE,
+    REOPENED,
     RING,
     RING_S,
     SAMPLED,
@@ -145,6 +146,8 @@ def advance(
             heads[slot, BID] = heads[slot, BID_SIZE] = heads[slot, ASK_SIZE] = heads[slot, DIGEST] = 0
             heads[slot, ASK] = TICKS
             heads[slot, IN_SNAPSHOT] = heads[slot, DIRTY] = 1
+            if heads[slot, KNOWN_MS] == NEVER and heads[slot, BROKER_TRADES] and not heads[slot, SAMPLED]:
+                why |= REOPENED
             heads[slot, KNOWN_MS] = min(heads[slot, KNOWN_MS], recv_ms)
             if heads[slot, SAMPLED]:
                 heads[slot, CLOCK_MS] = venue_ms

@@ -28,4 +28,5 @@ RING_S: Final = 4096
 FEEDS: Final = len(Feed)
 
 # Why the loop stopped: before a row (TIME, PASSING), or after one, for any mix of the others.
-END, TIME, PASSING, RARE, SPOT, TRADE, LATE, SNAPSHOT, FRAME, THROUGH = 0, *(1 << bit for bit in range(9))
+END = 0
+TIME, PASSING, RARE, SPOT, TRADE, LATE, SNAPSHOT, FRAME, THROUGH, REOPENED = (1 << bit for bit in range(10))

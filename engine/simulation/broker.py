@@ -11,7 +11,7 @@ from ..market import layout
 from ..market.book import Book
 from ..units import TICKS
 from .matching import SimulatedOrder
-from .timeline import Timeline
+from .timeline import LAG_MS, Timeline
 
 # A level can shrink before the print of the trade that shrank it arrives. Counting both would skip the queue.
 _PRINT_LAG_MS: Final = 1_000
@@ -69,6 +69,8 @@ class SimulatedBroker(Broker):
             timeline.add(venue_ms - _PRINT_STAMP_MS, timeline.exchange.trade, side, price, size, rank=0)
         if why & layout.THROUGH:
             _plan_overruns(timeline, 1 - side, price)
+        if why & layout.REOPENED:
+            timeline.add(recv_ms, timeline.exchange.reopen, needs_book=True)
         if why & layout.SNAPSHOT:
             timeline.snapshot(recv_ms)
         return _answers(timeline)
@@ -78,6 +80,8 @@ class SimulatedBroker(Broker):
         if timeline is None:
             return ()
         timeline.give_up(now_ms)
+        if now_ms > book.rules.end_s * 1000 + LAG_MS and not book.known:
+            timeline.exchange.close_withdrawn(now_ms)
         if book[layout.BROKER_TRADES] and not book.rules.sampled and book.sound(now_ms):
             sizes, later_ms = book.sizes, book[layout.CLOCK_MS] + _PRINT_LAG_MS
             for orders in timeline.exchange.resting.values():

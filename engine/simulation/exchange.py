@@ -6,6 +6,7 @@ from ..amounts import MIN_TAKING_BUY, walk
 from ..broker import Accepted, Answer, Closed, Filled, OrderKey
 from ..events import Side
 from ..log import TAKING
+from ..market import layout
 from ..market.book import Book
 from ..units import TICKS
 from .matching import Liquidity, Moment, SimulatedOrder
@@ -58,7 +59,7 @@ class Exchange:
         for orders in self.resting.values():
             unclaimed = shares  # one variant's orders share a trade
             for order in [order for order in orders if order.side == side and order.rests_ms < time_ms]:
-                if got := order.meet_trade(price, unclaimed):
+                if not order.withdrawn and (got := order.meet_trade(price, unclaimed)):
                     unclaimed -= got
                     self._make(time_ms, order, got)
 
@@ -82,8 +83,25 @@ class Exchange:
         order.ahead = min(order.ahead, level)
 
     def withdraw(self, time_ms: int, order: SimulatedOrder, status: str) -> None:
-        if not order.held and not order.done:
-            self.close(time_ms, order, status, "" if self.book.rules.has_trades else "no_trades")
+        if order.held or order.done or order.withdrawn:
+            return
+        rules = self.book.rules
+        if rules.has_trades and not rules.sampled and self.book[layout.KNOWN_MS] > time_ms:
+            order.withdrawn = status
+        else:
+            self.close(time_ms, order, status, "" if rules.has_trades else "no_trades")
+
+    def reopen(self, time_ms: int, moment: Moment) -> None:
+        """A gap is over. An order that the market has reached fills whole, which can only cost it."""
+        for order in [order for orders in self.resting.values() for order in orders]:
+            if not moment.fault and order.rests_ms < time_ms and self.liquidity.offered(order, moment):
+                self._make(time_ms, order, order.left)
+        if moment.fault != "gap":  # or else the next one has begun already
+            self.close_withdrawn(time_ms)
+
+    def close_withdrawn(self, time_ms: int) -> None:
+        for order in [order for order in self.orders.values() if order.withdrawn]:
+            self.close(time_ms, order, order.withdrawn, "gap")
 
     def close(self, time_ms: int, order: SimulatedOrder, status: Any, reason: str = "") -> None:
         order.done = True

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.tapes import ASK, BID, micro, plain_tape, run, run_all, variant
+from support.tapes import ASK, BID, Tape, micro, plain_tape, run, run_all, variant
 
 
 def bid(w, limit=0.58, **terms):
@@ -109,6 +109,33 @@ def test_good_till_date_expires_and_needs_two_minutes():
 
 def test_no_fill_in_a_gap():
     assert filled(plain_tape().gap(11).trade(12, BID, 0.5, 50)) == 0
+
+
+@pytest.mark.parametrize("lag_s", [0, 0.08])
+@pytest.mark.parametrize("cancel_s", [20, 21, 22, 200])
+@pytest.mark.parametrize(("ask", "expected"), [(0.55, 10), (0.58, 10), (0.59, 0)])
+def test_a_cancel_does_not_escape_a_move_that_a_gap_hid(ask, expected, cancel_s, lag_s):
+    tape = Tape(lag_s=lag_s).book(-60, {0.58: 100}, {0.60: 30}).alive(-60, 19.5).gap(19.6)
+    tape.book(21.35, {0.50: 100}, {ask: 7}).alive(21.5)
+    log = run(tape, {10: bid, cancel_s: lambda w: w.cancel_all()})
+    assert log.orders[0].status == ("filled" if expected else "cancelled")
+    assert log.orders[0].filled == micro(expected)
+
+
+def test_an_order_cancelled_in_a_gap_gains_nothing_from_trades_after_it():
+    tape = Tape(lag_s=0.2).book(-60, {0.58: 100}, {0.60: 30}).alive(-60, 19.5).gap(19.8)
+    tape.book(25, {0.58: 100}, {0.60: 30}).trade(25.1, BID, 0.57, 500).alive(25.2)
+    assert filled(tape, {10: bid, 20: lambda w: w.cancel_all()}) == 0
+
+
+def test_a_gap_that_outlasts_the_window_still_lets_it_settle():
+    tape = Tape().book(-60, {0.58: 100}, {0.60: 30}).alive(-60, 19.5).trade(11, BID, 0.57, 3).gap(19.6)
+    log = run(tape.pays(1), {10: bid})
+    assert (log.orders[0].status, log.orders[0].reason, log.positions[0].settled) == (
+        "cancelled",
+        "gap",
+        True,
+    )
 
 
 def test_a_recording_without_prints_gives_no_maker_fill_and_says_so():
