@@ -30,6 +30,7 @@ from .sections import live, records
 from .sections.redrawn import Redrawn
 from .standing import StandingGo
 from .study import SHADOW_FACTORS, Shadows, StudyResults, aligned, shadow_ids
+from .terms import whole_terms, without_unknown_past
 
 
 def current_verdict(home: Home, db: Database, study: str, *, series: Series, now_ms: int) -> Decision:
@@ -91,6 +92,8 @@ def _judged(
         running, pnl = read_results(
             log, Recordings(home, series), roster.columns(forward=True), folder, progress
         )
+        if ran:
+            running.provenance.terms = whole_terms(ledger, ran[0].id, running.provenance)
         results = StudyResults(db, roster, log, running, pnl, _source(ledger, running.provenance))
         windows = results.sample.windows
 
@@ -100,7 +103,8 @@ def _judged(
             results.before_gate(shadows), weights=[t.weight for t in ran], windows_behind=max(behind, 0)
         )
         standing = StandingGo(db, roster, series.duration_s)
-        judgement = gate.decide(case, standing.read(), running.evidence, full=full)
+        before = without_unknown_past(standing.read(), running.provenance, case.first_window)
+        judgement = gate.decide(case, before, running.evidence, full=full)
         standing.store(judgement, now_ms)
         yield _Judged(results, results.sample.led_by(judgement), judgement, shadows, folder, case)
 

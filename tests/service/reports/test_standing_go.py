@@ -1,3 +1,4 @@
+import shutil
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -115,3 +116,29 @@ def test_reports_from_several_processes_at_once_give_one_go(home, db, ids):
     assert {(report.verdict, report.evidence) for report in reports} == {("GO", reports[0].evidence)}
     assert len(Verdicts(db).gos()) == 1
     assert [archive.load(path) for path in archive.stored(home, "late")] == reports
+
+
+def delete_oldest_recordings(home):
+    shutil.rmtree(min(home.recordings.iterdir()))
+    shutil.rmtree(home.cache)
+
+
+@pytest.mark.parametrize(("was_reported", "words"), [(True, "the fee rose"), (False, "were deleted")])
+def test_deleting_the_recordings_from_before_a_higher_fee_gives_no_go(home, db, ids, was_reported, words):
+    record(home, WINDOWS - 60)
+    record(home, 60, first=WINDOWS - 60, fee=Fee(0.5))
+    now_ms = trade(db, ids, WINDOWS, **EDGE)
+    if was_reported:
+        assert verdict(home, db, now_ms).verdict == "NOT_YET"
+    delete_oldest_recordings(home)
+    for _ in range(2):
+        later = forward_report(home, db, "late", series=SERIES, now_ms=now_ms)
+        assert later.verdict == "NOT_YET" and words in str(later.checks)
+
+
+@pytest.mark.slow
+def test_a_go_outlasts_the_deletion_of_old_recordings(home, db, ids, go_ms):
+    record(home, 3, first=WINDOWS)
+    now_ms = trade(db, ids, 3, first=WINDOWS, **EDGE)
+    delete_oldest_recordings(home)
+    assert verdict(home, db, now_ms).verdict == "GO"
