@@ -9,10 +9,12 @@ from pathlib import Path
 from ..engine.errors import UserError
 from ..storage import database
 from ..storage.home import Home
+from .locks import is_running
 from .workspace import Workspace, open_database
 
 
-def back_up(space: Workspace, target: Path, progress: Callable[[int, int], None]) -> None:
+def back_up(space: Workspace, target: Path, progress: Callable[[int, int], None]) -> list[str]:
+    """Gives the recordings that were found damaged. They are set aside, and the copy has gaps there."""
     home, target = space.home, target.expanduser().resolve()
     if target.is_relative_to(home.root):
         raise UserError(f"{target} lies inside the home. Back up to a folder outside it.")
@@ -28,27 +30,47 @@ def back_up(space: Workspace, target: Path, progress: Callable[[int, int], None]
         raise UserError(f"{draft.root} is left from a backup that broke off. Remove it first.") from None
     with _emptied_on_failure(draft.root, keep=False):
         database.backup(space.db, draft.database)  # first, so that the log never runs ahead of the recordings
-        space.recordings.copy_to(draft, progress)
+        damaged = space.recordings.copy_to(draft, progress)
         own = {home.journal, home.recordings, home.cache, home.run, home.postgres_mark}
         _copy_tree(home, draft, but=own)
         draft.root.replace(target)
+    return damaged
 
 
-def restore(backup: Path, home: Home) -> None:
-    """Into an empty home, whose database may be of either kind."""
-    source = Home(backup.expanduser().resolve())
+def _backup_at(folder: Path) -> Home:
+    source = Home(folder.expanduser().resolve())
     if source.root.suffix == ".partial":
         raise UserError(f"{source.root} is a backup that broke off. Restore another.")
     if not source.database.is_file():
         raise UserError(f"{source.root} is no backup: it has no {source.database.name}. Check the path.")
+    return source
+
+
+def restore(backup: Path, home: Home) -> None:
+    """Into an empty home, whose database may be of either kind."""
+    source = _backup_at(backup)
     if home.root.is_relative_to(source.root):
         raise UserError(f"{home.root} lies in the backup. Give --home a folder outside it.")
     if home.root.exists() and any(home.root.iterdir()):
-        raise UserError(f"{home.root} is not empty. Restore into a new folder, so that nothing is lost.")
+        raise UserError(
+            f"{home.root} is not empty. Restore into a new folder, so that nothing is lost, "
+            "or add --database-only if this home has lost only its database."
+        )
     with _emptied_on_failure(home.root, keep=home.root.exists()):
         _copy_tree(source, home, but={source.run})
         with open_database(home) as db:
             database.restore(source.database, db)
+
+
+def restore_database(backup: Path, home: Home) -> None:
+    """Into a home whose database is missing or empty. Its recordings, the newer ones too, stay."""
+    source = _backup_at(backup)
+    if is_running(home):
+        raise UserError(f"papergate is running on {home.root}. Stop it first.")
+    if not home.ledger_mark.exists():
+        raise UserError(f"{home.root} has never had a ledger. Check --home, or leave out --database-only.")
+    with open_database(home) as db:
+        database.restore(source.database, db)
 
 
 @contextlib.contextmanager

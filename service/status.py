@@ -50,7 +50,8 @@ def read_status(space: Workspace) -> Status:
     home = space.home
     status = Status(home=str(home.root), synthetic=space.is_demo, running=is_running(home))
     status.live, status.halt = is_trading_live(home), read_halt(home)
-    if not any(path.exists() for path in (home.database, home.postgres_mark, home.journal, home.recordings)):
+    signs = home.database, home.postgres_mark, home.ledger_mark, home.journal, home.recordings
+    if not any(path.exists() for path in signs):
         return status
     if status.running:
         now = read_condition(home, time.time_ns() // 1_000_000)

@@ -1,6 +1,7 @@
 """A home with its config, database and recordings: what nearly every command starts from."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -56,9 +57,19 @@ class Workspace:
 
     @cached_property
     def db(self) -> Database:
-        db = open_database(self.home)
+        mark = self.home.ledger_mark
+        had_ledger, db = mark.exists(), open_database(self.home)
         ledger, series = Ledger(db), f"{self.series.asset} {self.series.duration}"
-        held = ledger.fact("series") or ledger.fix_fact("series", series)
+        if not (held := ledger.fact("series")) and had_ledger:
+            db.close()
+            raise UserError(
+                f"{db.label}: this home's ledger is gone, and a new one would forget its trials. Run "
+                f"`papergate restore BACKUP --database-only`, or delete {mark} to start the count again."
+            )
+        held = held or ledger.fix_fact("series", series)
+        if not had_ledger:
+            with suppress(OSError):  # a backup may lie on read-only media
+                mark.write_text("This home has a ledger, and refuses to work without it.\n")
         if held != series:
             raise UserError(
                 f"{self.home.config} asks for {series}, but this home holds {held}. "

@@ -22,6 +22,11 @@ class Home:
         return self.root / "papergate.db"
 
     @property
+    def ledger_mark(self) -> Path:
+        """Present once the home has a ledger, so that a lost one is not taken for one with no trials."""
+        return self.root / "LEDGER.txt"
+
+    @property
     def postgres_mark(self) -> Path:
         """Present in a home whose ledger and log lie in PostgreSQL."""
         return self.root / "POSTGRESQL.txt"

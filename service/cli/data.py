@@ -104,25 +104,35 @@ def backup(
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Copy the home, even while it runs."""
+    """Copy the home, even while it runs; exit 1 if a recording turns out to be damaged."""
     from ..backup import back_up
     from ..progress import progress_bars
 
     with progress_bars() as progress:
-        back_up(workspace(home), target, partial(progress, "Copying recordings"))
-    emit({"backup": target.resolve()}, f"Backed up to {target.resolve()}", as_json)
+        damaged = back_up(workspace(home), target, partial(progress, "Copying recordings"))
+    text = f"Backed up to {target.resolve()}"
+    if damaged:
+        text += (
+            f"\nIt lacks {len(damaged):,} damaged recordings, first {damaged[0]}. Keep your older backups: "
+            "a file copied from one of them to the same place in the home mends its gap."
+        )
+    emit({"backup": target.resolve(), "damaged": damaged}, text, as_json)
+    raise typer.Exit(1 if damaged else 0)
 
 
 @app.command()
 def restore(
     source: Annotated[Path, typer.Argument(metavar="BACKUP")],
     home: HomeOption = None,
+    database_only: Annotated[
+        bool, typer.Option("--database-only", help="Into a home that has lost its database.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Make a new home from a backup, on SQLite or PostgreSQL."""
-    from ..backup import restore
+    from ..backup import restore, restore_database
     from ..workspace import find_home
 
     target = find_home(home)
-    restore(source, target)
+    (restore_database if database_only else restore)(source, target)
     emit({"home": target.root}, f"Restored into {target.root}", as_json)

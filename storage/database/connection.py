@@ -69,7 +69,8 @@ class Database:
             cause = getattr(error, "orig", error)
             code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise UserError(f"{self.label}: {cause}. Move it away and restore a backup.") from None
+                cure = "Move it and its -wal file away, then run `papergate restore BACKUP --database-only`"
+                raise UserError(f"{self.label}: {cause}. {cure}.") from None
             if getattr(cause, "sqlstate", None) == "42501":
                 raise UserError(f"{self.label}: {self._told(cause)}. Make this user its owner.") from None
             if isinstance(error, exc.ProgrammingError) and error.statement is None:

@@ -1,7 +1,6 @@
 """Reading a home's recordings, from any process, while they are written."""
 
 import hashlib
-import shutil
 from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field
 from typing import Final
@@ -138,22 +137,29 @@ class Recordings:
         found = catalog.windows_of(self.home, 0, FOREVER, imported=False)
         return [info.rules for info in found if info.payout is None]
 
-    def copy_to(self, target: Home, progress: Callable[[int, int], None] | None = None) -> None:
-        """Copy all that is durable now into an empty home. Safe beside a running recorder."""
+    def copy_to(self, target: Home, progress: Callable[[int, int], None] | None = None) -> list[str]:
+        """Copy all that is durable now into an empty home, even beside a recorder. Names what is damaged."""
+        damaged: list[str] = []
         parts = [segment for slot in self.slots() for segment in slot.parts]
         for done, segment in enumerate(parts, 1):
             if segment.form == "journal":
                 name, data = segments.as_parquet(segments.load(self.home, segment), *segment[:2])
                 write_whole(segments.day_folder(target, segment.first_ms) / name, data)
             elif segment.path.exists():
-                make_folder(target.recordings / segment.folder.name)
-                shutil.copyfile(segment.path, target.recordings / segment.folder.name / segment.name)
+                copy, data = target.recordings / segment.folder.name / segment.name, segment.path.read_bytes()
+                make_folder(copy.parent)
+                if segment.form == "lost" or segments.check(self.home, segment, data):
+                    copy.write_bytes(data)
+                else:
+                    copy.with_suffix(".lost").touch()
+                    damaged.append(f"{segment.folder.name}/{segment.name}")
             if progress:
                 progress(done, len(parts))
         # Without these, the copy would read every file before it could record.
         for folder in segments.folders(target):
             index = catalog.index_of(self.home, self.home.recordings / folder.path.name)
             catalog.save_index(target, folder.path, index)
+        return damaged
 
 
 def _among(starts_s: npt.NDArray[np.integer], sealed: Set[int]) -> npt.NDArray[np.bool_]:

@@ -161,15 +161,21 @@ def load(home: Home, segment: Segment) -> Events:
         return journal.stand_in(1, segment.first_ms, segment.name)
     if segment.form == "journal":
         return journal.decode(data, segment.path, *segment[:3]).events
-    if segment.form == "parquet":
-        if segment.name.endswith(f"-{zlib.crc32(data):08x}.parquet"):
-            from . import parquet
+    if segment.form == "parquet" and check(home, segment, data):
+        from . import parquet
 
-            return parquet.decode(data, segment.path)
-        with suppress(OSError):  # a reader that may not write still reads on
-            segment.path.with_suffix(".lost").touch()
-            shutil.move(segment.path, aside(home, segment))
+        return parquet.decode(data, segment.path)
     return journal.stand_in(1, segment.first_ms, segment.name.replace(".lost", ".parquet"))
+
+
+def check(home: Home, segment: Segment, data: bytes) -> bool:
+    """Whether these are a Parquet file's true bytes. If not, it is set aside."""
+    if segment.name.endswith(f"-{zlib.crc32(data):08x}.parquet"):
+        return True
+    with suppress(OSError):  # a reader that may not write still reads on
+        segment.path.with_suffix(".lost").touch()
+        shutil.move(segment.path, aside(home, segment))
+    return False
 
 
 def aside(home: Home, segment: Segment) -> Path:

@@ -94,3 +94,31 @@ def test_a_restore_that_fails_can_be_tried_again(backup, home, tmp_path):
     damaged = write_files(shutil.copytree(backup, tmp_path / "damaged"), {"papergate.db": "no database"})
     assert "not a papergate database" in papergate("restore", damaged, "--home", home.root).err
     assert papergate("restore", backup, "--home", home.root).code == 0
+
+
+def test_a_lost_ledger_is_not_replaced_by_an_empty_one_and_can_be_restored_in_place(backup, tmp_path):
+    source = Home(tmp_path / "source")
+    with JournalWriter(source) as journal:
+        journal.append(history(2, START_S + 3600))
+    in_place = "restore", backup, "--home", source.root, "--database-only"
+    assert "holds data already" in papergate(*in_place).err
+    for file in source.root.glob("papergate.db*"):
+        file.unlink()
+    for command in ("status", "trials", "verify", "status"):
+        assert "ledger is gone" in papergate(command, "--home", source.root).err
+    assert papergate(*in_place).code == 0
+    assert (status(source)["trials"], status(source)["windows"]) == (7, 5)
+
+
+def test_a_backup_finds_a_damaged_recording_and_an_older_copy_mends_it(backup, tmp_path):
+    source = Home(tmp_path / "source")
+    file = max(source.recordings.glob("*/*.parquet"))
+    whole = Recordings(source, SERIES).slots()
+    assert papergate("backup", tmp_path / "good", "--home", source.root).code == 0
+    file.write_bytes(file.read_bytes()[:-4] + b"oops")
+    ran = papergate("backup", tmp_path / "second", "--home", source.root)
+    assert ran.code == 1 and file.name in ran.out
+    assert status(source)["set_aside"] == [file.name]
+    assert list((tmp_path / "second/recordings").rglob(file.name)) == []
+    shutil.copy(tmp_path / "good" / file.relative_to(source.root), file)
+    assert Recordings(source, SERIES).slots() == whole
