@@ -91,7 +91,7 @@ class PaperTrader:
                     self.commit(still_alive)
         while self.step():
             pass
-        self.commit()
+        self.commit(is_last=True)
 
     def step(self) -> bool:
         """Take the next batch, if one is there."""
@@ -161,9 +161,12 @@ class PaperTrader:
         self._delays_ms.append(self._lag.since_ms(decided_ms))
         return self._delays_ms[-1]
 
-    def commit(self, still_alive: Callable[[], None] = lambda: None) -> None:
-        states = self._between_windows()
+    def commit(self, still_alive: Callable[[], None] = lambda: None, *, is_last: bool = False) -> None:
+        is_new_window = self._begin_window()
         log = self._session.drain()
+        # A payout is booked once, so what `on_settle` made of it must be stored with it.
+        is_paid = any(window.payout_up is not None for window in log.windows)
+        states = self._changed_states() if is_new_window or is_paid or is_last else {}
         log.stops += self._unfit
 
         def waiting(attempt: RetryCallState) -> None:
@@ -185,14 +188,17 @@ class PaperTrader:
         self._note_stops(log.stops)
         self._tell()
 
-    def _between_windows(self) -> dict[str, bytes]:
-        """Once a window: set the shadows' pace, and give the strategy states that have changed."""
+    def _begin_window(self) -> bool:
+        """True once a window, when it also sets the shadows' pace."""
         window = self._space.series.window_at(self._session.engine.now_ms)
         if window == self._saved_window:
-            return {}
+            return False
         self._saved_window = window
         if self._delays_ms and (pace_ms := statistics.median_high(self._delays_ms)) != self._session.pace_ms:
             self._mark("pace", reason=str(pace_ms))
+        return True
+
+    def _changed_states(self) -> dict[str, bytes]:
         changed: dict[str, bytes] = {}
         for variant in self._trading:
             try:

@@ -1,4 +1,5 @@
 import inspect
+import pickle
 import threading
 
 import numpy as np
@@ -34,6 +35,9 @@ class Mine(Strategy):
             return 1 / 0
         while w.elapsed_s == 100 and self.fault == "hang":
             pass
+
+    def on_settle(self, result):
+        self.paid = [*getattr(self, "paid", []), result.start_s]
 """
 
 
@@ -122,6 +126,13 @@ def test_a_restart_keeps_positions_and_state_and_doubles_nothing(rig):
     assert [order.usd for order in paper.log.orders()] == [5e6, 6e6, 7e6, 8e6]
     assert [it.settled for it in paper.log.positions()] == [True] * 4
     assert paper.verify().code == 0
+
+
+def test_what_a_strategy_made_of_a_payout_is_stored_with_it(rig):
+    paper = rig()
+    paper.play(590)
+    assert paper.log.positions()[0].settled
+    assert pickle.loads(paper.log.accounts()[paper.ids[0]].state)["paid"] == [START_S]
 
 
 def test_catching_up_sends_no_orders_but_settles_what_was_held(rig):
