@@ -15,6 +15,7 @@ class RecorderSettings(BaseModel):
     exchange_feeds: tuple[Literal["binance", "coinbase"], ...] = ("binance", "coinbase")
     sockets: int = Field(default=2, ge=1, le=3)  # for each window
     check_sequence: bool = True
+    taker_delay_ms: int = Field(default=0, ge=0, le=5_000)  # at least; no reply of the venue states it
     flush_ms: int = Field(default=50, ge=10, le=1000)
 
 

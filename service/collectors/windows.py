@@ -27,6 +27,7 @@ SILENCE_S: Final = 10
 PING_S: Final = 10
 LAST_SAMPLE_MS: Final = 2_000  # a sampled source may fall silent this long before the end
 MAX_RECONNECT_WAIT_S: Final = 5
+NO_FEE: Final = "the market states no fee, so a change of it may go unnoticed"
 UNCHECKED: Final = "seq does not rise by one for each token, so a lost change cannot be told"
 
 
@@ -106,6 +107,11 @@ class Windows:
                 self._fault = "the window was not listed in time"
             await asyncio.sleep(timeline.real_s(*ASK_AGAIN))
         rules = await self._with_clob_terms(listing.rules) or listing.rules
+        rules = replace(rules, taker_delay_ms=max(rules.taker_delay_ms, session.settings.taker_delay_ms))
+        if not listing.states_fee:
+            session.unparsed.keep(
+                "gamma", NO_FEE, rules.market_json, timeline.stamp_ms(), session.out, window
+            )
         session.out.add_note(rules, timeline.stamp_ms(), window)
         self._payouts.chase(rules, listing)
         await timeline.sleep_until(window * 1000 - timeline.span_ms(*SUBSCRIBE_AHEAD))

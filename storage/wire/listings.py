@@ -31,6 +31,7 @@ class Listing(NamedTuple):
     up_first: bool  # the order of outcomes, which /v2/resolutions follows
     payout: Payout | None = None  # only once it is official
     strike: int | None = None
+    states_fee: bool = True
 
 
 class _FeeSchedule(msgspec.Struct, rename="camel"):
@@ -173,7 +174,7 @@ def read_listing(body: Frame, series: Series, origin: Origin) -> Listing | None:
         payout = _payout((int(first * MICRO), int(second * MICRO)), up_first)
     metadata = (each.event_metadata for each in (event, *(market.events or ())) if each.event_metadata)
     strike = next((spot_units(each.price_to_beat) for each in metadata if each.price_to_beat), None)
-    return Listing(rules, up_first, payout, strike)
+    return Listing(rules, up_first, payout, strike, market.fee_schedule is not None)
 
 
 def write_strike(rules: Rules, strike: int, recv_ms: int, out: EventBuffer) -> None:

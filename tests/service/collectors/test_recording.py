@@ -7,6 +7,7 @@ from papergate.engine.notes import Gap, Rules, Unparsed
 from papergate.engine.series import Series
 from papergate.service.collectors.settings import Endpoints
 from papergate.service.sandbox.faults import Fault, Faults
+from papergate.service.sandbox.feeds import gamma
 from papergate.service.sandbox.feeds.tape import Tape
 from papergate.service.sandbox.synthetic import SyntheticMarket
 from support.recorder import NO_PRICES, START, play
@@ -194,3 +195,20 @@ def test_another_asset_and_duration(tmp_path):
     rig = recorded(tmp_path, {}, 30, source=source, exchange_feeds=("coinbase",))
     assert rig.recordings.info(START).rules.slug == f"eth-updown-15m-{START}"
     assert rig.audit(until_s=28).is_faithful and rig.health().price_source == "coinbase"
+
+
+def test_a_longer_taker_delay_can_be_set_and_a_fee_that_is_not_stated_is_told(tmp_path, monkeypatch):
+    def renamed(*arguments):
+        fields = market(*arguments)
+        fields["feeTerms"] = fields.pop("feeSchedule")
+        return fields
+
+    async def script(rig):
+        async with rig.recording(taker_delay_ms=400, **NO_PRICES):
+            await rig.until(10)
+
+    market = gamma.market
+    monkeypatch.setattr(gamma, "market", renamed)
+    rig = play(tmp_path, script)
+    assert {rules.taker_delay_ms for rules in rig.notes(Rules)} == {400}
+    assert "states no fee" in rig.health().latest_unparsed
