@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import fields
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal, Self
 from urllib.parse import urlsplit
@@ -65,16 +66,20 @@ class StudyConfig(Section):
             from apscheduler.triggers.cron import CronTrigger  # pyright: ignore[reportMissingTypeStubs]
 
             try:
-                CronTrigger.from_crontab(self.report, "UTC")  # pyright: ignore[reportUnknownMemberType]
+                cron: Any = CronTrigger.from_crontab(self.report, "UTC")  # pyright: ignore[reportUnknownMemberType]
             except ValueError:
                 raise ValueError(
                     f'report = "{self.report}" is no schedule. Give an interval such as "30m", "1h" or "1d", '
-                    'or a cron line such as "0 8 * * mon"'
+                    'or a cron line such as "0 8 * * mon-fri", whose weeks begin on Monday'
                 ) from None
-            if re.search(
-                r"\d", self.report.split()[-1]
-            ):  # the scheduler counts days from Monday, cron from Sunday
+            # The scheduler counts days from Monday, and wants both kinds of day to match. Cron does neither.
+            _, _, day, _, weekday = self.report.split()
+            if re.search(r"\d", weekday):
                 raise ValueError(f'report = "{self.report}": write weekdays as names, such as mon-fri')
+            if "*" not in (day, weekday):
+                raise ValueError(f'report = "{self.report}": give days of the month or weekdays, not both')
+            if cron.get_next_fire_time(None, datetime.now(UTC)) is None:
+                raise ValueError(f'report = "{self.report}": no such day exists. Choose another')
         return self
 
     @property

@@ -28,6 +28,8 @@ LATE = "from papergate import Strategy\n\nclass Late(Strategy):\n    after_s: in
         (STUDY + "gate = { min_day = 9 }", LATE, ["Write min_days instead"]),
         (STUDY + 'report = "hourly"', LATE, ["hourly", '"1h"']),
         (STUDY + 'report = "0 8 * * 0"', LATE, ["weekdays as names"]),
+        (STUDY + 'report = "0 8 1 * mon"', LATE, ["not both"]),
+        (STUDY + 'report = "0 0 31 2 *"', LATE, ["no such day"]),
         (STUDY + "grid = {", LATE, ["papergate.toml", "not valid TOML"]),
         (STUDY.replace("late.py", "gone.py"), LATE, ["study.late", "gone.py", "does not exist"]),
         (STUDY.replace(":Late", ":Lately"), LATE, ["no class Lately", "Late"]),
