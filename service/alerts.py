@@ -32,6 +32,9 @@ def channels(home: Home) -> list[Channel]:
                 f"PAPERGATE_ALERT_URLS: URL number {position} is not one that apprise knows. "
                 "Write each like tgram://token/chat or json://host/path, with spaces between them."
             )
+        for service in notifier:
+            if service.overflow_mode == library.OverflowMode.UPSTREAM:  # it would reject a long digest
+                service.overflow_mode = library.OverflowMode.SPLIT
         found.append(partial(_notify, notifier))
     return found
 

@@ -64,9 +64,10 @@ def run(home: HomeOption = None) -> None:
     """Record, paper-trade every study and report on schedule. Needs no account."""
     from ..runtime.child import start_logging
     from ..runtime.run import run
+    from ..workspace import find_home
 
     start_logging()
-    run(workspace(home))
+    run(find_home(home))
 
 
 @app.command()

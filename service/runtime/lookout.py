@@ -1,6 +1,7 @@
 """Decides what the user must hear of, in threads of its own, so that the supervisor never waits for it."""
 
 import logging
+import re
 import threading
 import time
 from collections import defaultdict
@@ -24,7 +25,7 @@ LEDGER_S: Final = 10.0
 REDELIVER_S: Final = 60.0
 FIRST_DIGEST_S: Final = 60.0  # after the start, by when the feeds are up
 DAY_S: Final = 86_400
-UNPARSED_AGAIN_DAYS: Final = 7  # a source that was understood for so long has changed anew
+UNPARSED_AGAIN_DAYS: Final = 7  # for the same complaint; another about the same source waits for the next day
 
 logger = logging.getLogger("papergate.alerts")
 
@@ -147,10 +148,12 @@ class Lookout:
             return
         before, self._unparsed = self._unparsed, now.recorder.unparsed
         if self._unparsed not in (0, before):
-            subject = f"unparsed {now.recorder.latest_unparsed.partition(':')[0]}"
-            is_news = today - int(self._outbox.told(subject) or 0) > UNPARSED_AGAIN_DAYS
-            title = "The venue changed shape" if is_news else ""
-            self._outbox.note({subject: str(today)}, title, now.notices["unparsed"])
+            kind = "unparsed " + re.sub(r"\d+", "", now.recorder.latest_unparsed)[:100]
+            source = kind.partition(":")[0]
+            kind_days, source_days = (today - int(self._outbox.told(it) or 0) for it in (kind, source))
+            if kind_days >= UNPARSED_AGAIN_DAYS and source_days > 0:
+                told = dict.fromkeys((kind, source), str(today))
+                self._outbox.note(told, "The venue changed shape", now.notices["unparsed"])
 
     def read_ledger(self, now_s: float) -> None:
         """Verdicts and stops, whichever process stored them, and the digest."""

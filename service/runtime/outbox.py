@@ -37,7 +37,7 @@ class _Stored(_Format):
 
 
 class Outbox:
-    """For any thread. Each channel gets each alert once and in order, whatever becomes of the others."""
+    """For any thread. Each channel gets each alert once, whatever becomes of the others."""
 
     def __init__(self, home: Home, channels: Sequence[Channel], prefix: str = "") -> None:
         self.channels, self._prefix = channels, prefix
@@ -64,26 +64,24 @@ class Outbox:
         self.save()
 
     def deliver(self, position: int) -> bool:
-        """Send one channel all that it lacks. False if it could not be reached."""
+        """Send one channel all that it lacks. False if it did not take them all."""
         with self._lock:
             lacking = [alert for alert in self._stored.waiting if position in alert.awaited_by]
-        for alert in lacking:
+        for alert in lacking:  # one that is always rejected must not hold up the others
             when = time.strftime("\n(Raised at %Y-%m-%d %H:%M UTC.)", time.gmtime(alert.raised_s))
-            if not self.channels[position](
-                alert.title, alert.body + when * (time.time() > alert.raised_s + LATE_S)
-            ):
-                if position not in self._failing:
-                    logger.error(
-                        "URL number %d of PAPERGATE_ALERT_URLS takes no alerts. They wait for it.",
-                        position + 1,
-                    )
-                self._failing.add(position)
-                return False
+            is_late = time.time() > alert.raised_s + LATE_S
+            if self.channels[position](alert.title, alert.body + when * is_late):
+                with self._lock:
+                    alert.awaited_by.discard(position)
+                self.save()
+        if not any(position in alert.awaited_by for alert in lacking):
             self._failing.discard(position)
-            with self._lock:
-                alert.awaited_by.discard(position)
-            self.save()
-        return True
+        elif position not in self._failing:
+            self._failing.add(position)
+            logger.error(
+                "URL number %d of PAPERGATE_ALERT_URLS did not take an alert. It waits.", position + 1
+            )
+        return position not in self._failing
 
     def save(self) -> None:
         """On a full disk, all of it is kept in memory for a later call."""

@@ -1,7 +1,11 @@
 """`papergate run`."""
 
 import logging
+from contextlib import suppress
+from typing import Final
 
+from ...engine.errors import UserError
+from ...storage.home import Home
 from .. import alerts
 from ..reports.archive import latest
 from ..studies.plan import forward_plans
@@ -13,10 +17,32 @@ from .lookout import Lookout
 from .outbox import Outbox
 from .supervisor import Supervisor, sole_instance
 
+_REFUSAL: Final = "refusal"
+
 logger = logging.getLogger("papergate")
 
 
-def run(space: Workspace) -> None:
+def run(home: Home) -> None:
+    try:
+        _run(Workspace.open(home.root))
+    except (UserError, OSError) as error:
+        with suppress(UserError, OSError):  # the first error is the one to show
+            _tell_refusal(home, str(error))
+        raise
+
+
+def _tell_refusal(home: Home, cause: str) -> None:
+    """After a reboot nobody reads the message. A second instance says nothing, since the first is well."""
+    if channels := alerts.channels(home):
+        with sole_instance(home):
+            outbox = Outbox(home, channels)
+            if outbox.told(_REFUSAL) != cause:
+                outbox.note({_REFUSAL: cause}, "papergate cannot start, so nothing is recorded", cause)
+            for position in range(len(channels)):
+                outbox.deliver(position)
+
+
+def _run(space: Workspace) -> None:
     home, config = space.home, space.config
     plans = forward_plans(home, config)
     clock = space.clock()
@@ -26,6 +52,9 @@ def run(space: Workspace) -> None:
         space = Workspace(home, config)
         outbox = Outbox(home, channels, "(sandbox) " if config.market.sandbox else "")
         enrolment = Enrolment(space, plans, clock, stop)
+        outbox.note(
+            {_REFUSAL: ""}, "papergate has started again" if outbox.told(_REFUSAL) else "", "It records."
+        )
         logger.info("Recording into %s. The dashboard is at %s", home.root, url)
         for plan in plans:
             logger.info("Paper-trading %s: %d variants.", plan.name, len(plan.specs))

@@ -17,7 +17,7 @@ from papergate.service.runtime.supervisor import enrol
 from papergate.service.studies.plan import forward_plans
 from papergate.service.workspace import Workspace
 from papergate.storage.database import ForwardLog, Verdicts
-from support.cli import wait_for, write_files
+from support.cli import papergate, wait_for, write_files
 from support.dashboard import pretend_running
 from support.service import webhook
 
@@ -183,3 +183,32 @@ def test_a_damaged_memory_is_started_afresh_and_a_newer_one_refused(rig):
     write_files(rig.space.home.root, {"alerts.json": '{"format": 2, "told": 5}'})
     with pytest.raises(UserError, match="newer papergate"):
         rig.restart()
+
+
+def test_an_alert_that_is_always_rejected_holds_up_no_other(rig):
+    heard = []
+    outbox = Outbox(rig.space.home, [lambda title, body: title != "Odd" and not heard.append(title)])
+    for title in ("Odd", "Revoked"):
+        outbox.note({}, title, "")
+    assert ([outbox.deliver(0), outbox.deliver(0)], heard) == ([False, False], ["Revoked"])
+
+
+def test_a_body_too_long_for_the_service_comes_in_parts(rig):
+    rig.outbox.note({}, "Long", "word\n" * 10_000)
+    assert rig.outbox.deliver(0)
+    assert len(rig.hook.bodies) > 1 and "".join(rig.hook.bodies).count("word") == 10_000
+
+
+def test_a_familiar_odd_frame_does_not_mute_news_of_another_kind(rig):
+    told = []
+    for count, complaint in enumerate(["odd at byte 1", "odd at byte 22", "odd at byte 3", "no seq"], 1):
+        rig.now_s += 86_400
+        told.append(len(rig.wait(10, unparsed=count, latest_unparsed=f"market: {complaint}")))
+    assert told == [1, 0, 0, 1]
+
+
+def test_a_start_that_is_refused_is_told_once(rig):
+    home = write_files(rig.space.home.root, {"papergate.toml": "[[["})
+    assert [papergate("run", "--home", home).code for _ in range(2)] == [1, 1]
+    assert rig.hook.titles == ["papergate cannot start, so nothing is recorded"]
+    assert "not valid TOML" in rig.hook.bodies[0]
