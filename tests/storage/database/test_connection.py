@@ -51,7 +51,7 @@ def test_opening_a_current_database_imports_nothing_heavy(home):
 def test_a_file_that_is_no_database_is_named_and_left_alone(home):
     home.root.mkdir()
     home.database.write_text("notes " * 1000)
-    with pytest.raises(UserError, match=r"papergate\.db: file is not a database.*backup") as refusal:
+    with pytest.raises(UserError, match=r"papergate\.db: file is not a database.*restore") as refusal:
         Database(home)
     assert not isinstance(refusal.value, DatabaseUnavailable)
     assert home.database.read_text() == "notes " * 1000
