@@ -89,6 +89,10 @@ class Broker(Protocol):
         """At each whole second, for each book in which an order is working."""
         return ()
 
+    def on_payout(self, book: "Book", up: int) -> None:
+        """An Up share has paid `up` millionths of a dollar."""
+        return
+
     def on_release(self, book: "Book") -> None:
         """The window is over and none of its orders is working."""
         return

@@ -9,7 +9,7 @@ from ..events import Row, Side
 from ..log import TAKING
 from ..market import layout
 from ..market.book import Book
-from ..units import TICKS
+from ..units import MICRO, TICKS
 from .matching import SimulatedOrder
 from .timeline import LAG_MS, Timeline
 
@@ -17,6 +17,7 @@ from .timeline import LAG_MS, Timeline
 _PRINT_LAG_MS: Final = 1_000
 # A print is stamped after its match: by 17 to 28 ms on the real socket of 21 April 2026.
 _PRINT_STAMP_MS: Final = 30
+_PAYOUT_WAIT_MS: Final = 1_800_000
 
 
 class SimulatedBroker(Broker):
@@ -80,8 +81,9 @@ class SimulatedBroker(Broker):
         if timeline is None:
             return ()
         timeline.give_up(now_ms)
-        if now_ms > book.rules.end_s * 1000 + LAG_MS and not book.known:
-            timeline.exchange.close_withdrawn(now_ms)
+        paid = timeline.exchange.paid_price is not None
+        if now_ms > book.rules.end_s * 1000 + (LAG_MS if paid else _PAYOUT_WAIT_MS):
+            timeline.exchange.close_at_payout()
         if book[layout.BROKER_TRADES] and not book.rules.sampled and book.sound(now_ms):
             sizes, later_ms = book.sizes, book[layout.CLOCK_MS] + _PRINT_LAG_MS
             for orders in timeline.exchange.resting.values():
@@ -89,6 +91,10 @@ class SimulatedBroker(Broker):
                     if (level := sizes.item(order.side, order.price)) < order.ahead:
                         timeline.add(later_ms, timeline.exchange.shorten_queue, order, level)
         return _answers(timeline)
+
+    def on_payout(self, book: Book, up: int) -> None:
+        if book in self._timelines:
+            self._timelines[book].exchange.paid_price = up * TICKS // MICRO
 
     def on_release(self, book: Book) -> None:
         self._timelines.pop(book, None)

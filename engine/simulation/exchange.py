@@ -19,6 +19,7 @@ class Exchange:
         self.resting: dict[str, list[SimulatedOrder]] = {}  # by variant, best price first
         self.liquidity = Liquidity()
         self.answers: list[Answer] = []
+        self.paid_price: int | None = None  # Up's payout
 
     def arrive(self, time_ms: int, order: SimulatedOrder, moment: Moment) -> None:
         """An order that may rest reaches the venue."""
@@ -93,14 +94,24 @@ class Exchange:
 
     def reopen(self, time_ms: int, moment: Moment) -> None:
         """A gap is over. An order that the market has reached fills whole, which can only cost it."""
-        for order in [order for orders in self.resting.values() for order in orders]:
-            if not moment.fault and order.rests_ms < time_ms and self.liquidity.offered(order, moment):
-                self._make(time_ms, order, order.left)
-        if moment.fault != "gap":  # or else the next one has begun already
-            self.close_withdrawn(time_ms)
+        if moment.fault == "gap":  # the next one has begun already
+            return
+        for order in [order for order in self.orders.values() if 0 < order.rests_ms < time_ms]:
+            if time_ms >= self.book.rules.end_s * 1000:  # an ended market's book may be empty
+                order.withdrawn = order.withdrawn or "cancelled"
+            else:
+                self._end_gap(time_ms, order, is_reached=bool(self.liquidity.offered(order, moment)))
 
-    def close_withdrawn(self, time_ms: int) -> None:
+    def close_at_payout(self) -> None:
+        """A gap lasted to the window's end, so the payout is the only price after it."""
         for order in [order for order in self.orders.values() if order.withdrawn]:
+            is_reached = self.paid_price is not None and order.reaches(self.paid_price)
+            self._end_gap(max(self.book.rules.end_s * 1000 - 1, order.rests_ms), order, is_reached=is_reached)
+
+    def _end_gap(self, time_ms: int, order: SimulatedOrder, *, is_reached: bool) -> None:
+        if is_reached:
+            self._make(time_ms, order, order.left)
+        elif order.withdrawn:
             self.close(time_ms, order, order.withdrawn, "gap")
 
     def close(self, time_ms: int, order: SimulatedOrder, status: Any, reason: str = "") -> None:

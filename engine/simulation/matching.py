@@ -37,7 +37,7 @@ class SimulatedOrder:
     held: bool = False  # in the taker delay
     done: bool = False
     rests_ms: int = 0
-    withdrawn: str = ""  # how it ended in a gap; the next book has yet to show whether that was in time
+    withdrawn: str = ""  # how it ended in a gap; the next price has yet to show whether that was in time
     left: int = 0  # shares resting
     ahead: int = 0  # shares before it in the queue
     checked_ms: int = 0  # when the other side last moved through its price

@@ -215,5 +215,8 @@ class Pair(Broker):
     def on_second(self, book: Book, now_ms: int) -> Sequence[Answer]:
         return [*self._live.on_second(book, now_ms), *self._paper.on_second(book, now_ms)]
 
+    def on_payout(self, book: Book, up: int) -> None:
+        self._paper.on_payout(book, up)
+
     def on_release(self, book: Book) -> None:
         self._paper.on_release(book)

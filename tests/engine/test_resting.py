@@ -128,14 +128,24 @@ def test_an_order_cancelled_in_a_gap_gains_nothing_from_trades_after_it():
     assert filled(tape, {10: bid, 20: lambda w: w.cancel_all()}) == 0
 
 
-def test_a_gap_that_outlasts_the_window_still_lets_it_settle():
-    tape = Tape().book(-60, {0.58: 100}, {0.60: 30}).alive(-60, 19.5).trade(11, BID, 0.57, 3).gap(19.6)
-    log = run(tape.pays(1), {10: bid})
-    assert (log.orders[0].status, log.orders[0].reason, log.positions[0].settled) == (
-        "cancelled",
-        "gap",
-        True,
+@pytest.mark.parametrize("back_s", [None, 300.1, 305])
+@pytest.mark.parametrize("paid_s", [302, 420, 2000])
+@pytest.mark.parametrize(("up", "pnl_usd"), [(1, 0), (0.5, -0.8), (0, -5.8)])
+def test_a_gap_that_outlasts_the_window_spares_no_losing_order(up, pnl_usd, paid_s, back_s):
+    tape = Tape().book(-60, {0.58: 100}, {0.60: 30}).alive(-60, 297).gap(297.5)
+    if back_s:
+        tape.book(back_s, {0.001: 100}, {})
+    log = run(tape.pays(up, paid_s), {10: bid})
+    assert (log.orders[0].status, log.orders[0].reason) == (
+        ("filled", "") if pnl_usd else ("cancelled", "gap")
     )
+    assert sum(position.pnl for position in log.positions) == micro(pnl_usd)
+    assert all(fill.time_ms < tape.ms(300) for fill in log.fills)
+
+
+def test_such_an_order_ends_even_if_no_payout_comes():
+    log = run(Tape().book(-60, {0.58: 100}, {0.60: 30}).alive(-60, 19.5).gap(19.6), {10: bid})
+    assert (log.orders[0].status, log.orders[0].reason, log.fills) == ("cancelled", "gap", [])
 
 
 def test_a_recording_without_prints_gives_no_maker_fill_and_says_so():
