@@ -3,11 +3,16 @@
 Up has 100 bid at 0.58, 30 offered at 0.60 and 100 at 0.61. At second 100, 150 trade at 0.58.
 """
 
+from unittest.mock import Mock
+
 import pytest
 
+from papergate.engine.core import Engine
+from papergate.service.live.broker import Pair
 from papergate.service.sandbox.synthetic import PLANTED_EDGE, SyntheticMarket
 from support.live import rigged, scripted
 from support.sandbox import START_S
+from support.tapes import Tape, variant
 from support.virtual_time import run
 
 SCRIPT = {
@@ -152,3 +157,12 @@ def test_with_equal_latency_and_no_faults_paper_and_live_give_the_same_orders_an
     assert told("live")[1] == told("twin")[1]
     assert len(rig.fills()) >= 5
     assert len({order.status for order in rig.orders()}) > 1
+
+
+def test_the_twin_is_spared_no_losing_order_by_a_gap_that_ends_the_window():
+    tape = Tape().book(-60, {0.58: 100}, {0.60: 30}).alive(-60, 297).gap(297.5).pays(0)
+    maker = variant({10: lambda w: w.buy("up", shares=10, limit=0.58, order_type="GTC")})
+    engine = Engine([maker], Pair(Mock(on_second=lambda book, now_ms: ())))
+    engine.feed(tape.events())
+    engine.finish()
+    assert [position.pnl for position in engine.drain().positions] == [-5_800_000]
