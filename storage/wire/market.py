@@ -226,7 +226,9 @@ class MarketParser:
         elif not self._sampled:
             # Restating a level tells the engine that the book is not stale.
             if is_new and not edits and venue_ms == levels.newest_ms:
-                edits = [next(iter(levels.sizes.items()), (1, 0))]
+                slot, size = next(iter(levels.sizes.items()), (1, 0))
+                if levels.stamps_ms[slot] <= venue_ms:  # another socket may have told of a later size
+                    edits = [(slot, size)]
             self.write_edits(edits, venue_ms, recv_ms, out)
         elif is_new or edits:
             self.write_book(recv_ms, out)

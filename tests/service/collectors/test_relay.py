@@ -151,3 +151,13 @@ def test_trades_on_a_frozen_token_come_from_the_standby_or_leave_a_gap(second_jo
     pair.feed(pair.second, *map(numbered, range(second_joins_at + 1, 7)), at=20)
     pair.feed(pair.first, "INVALID OPERATION", at=30)
     assert (pair.gaps, kinds(pair.out.take()).count("TRADE")) == (gaps, trades_kept)
+
+
+def test_a_new_driver_that_is_behind_does_not_date_a_level_back():
+    pair = Pair()
+    pair.feed(pair.first, OPENING, change(9, "BUY", 0.5, 7))
+    pair.feed(pair.second, OPENING)
+    pair.drop_first()
+    pair.feed(pair.second, book(5, [(0.5, 20)], [(0.6, 30)]))
+    rows = pair.out.take().rows
+    assert (rows["venue_ms"][rows["size"] == 7_000_000] - T0).tolist() == [9]
