@@ -14,6 +14,8 @@ from .trading.desk import Desk
 
 REMEMBERED: Final = 2016  # payouts: a week of 5-minute windows
 _CORRECTIONS_MS: Final = 600_000  # a settled window still takes late answers, and an official payout, so long
+_OVERDUE_MS: Final = 600_000
+_OVERDUE_IN_DETAIL: Final = 2  # windows; the orders and fills of 200 variants can take 16 MB in each
 
 
 @dataclass(slots=True, eq=False)
@@ -28,6 +30,7 @@ class Settlement:
         self.outcomes: dict[int, Outcome | None] = {}
         self._payouts: dict[int, tuple[Payout, int]] = {}
         self._closed: dict[int, _Closed] = {}
+        self._overdue_in_detail: set[int] = set()
         self._desk = desk
         self._agenda = agenda
         self._changes = changes
@@ -38,6 +41,8 @@ class Settlement:
         closed = self._closed.setdefault(window, _Closed())
         closed.variants, closed.price_source = record.variants, record.price_source
         closed.seats += [seat for seat in seats if seat.tickets or "on_settle" in seat.account.hooks]
+        if not self._desk.broker.corrects_itself:
+            self._agenda.add(self._agenda.now_ms + _OVERDUE_MS, self._limit_detail, window)
         self._agenda.add(self._agenda.now_ms + DAY_S * 1000, self._stop_waiting, window)
         self._book(window)
 
@@ -55,6 +60,7 @@ class Settlement:
         if earlier and not (earlier[1] == Authority.CLAIMED and authority == Authority.OFFICIAL):
             return
         self._payouts[window], self.outcomes[window] = (payout, authority), winner_of(payout)
+        self._overdue_in_detail.discard(window)
         if window in self._closed and not running:
             self._book(window)
         if len(self._payouts) > REMEMBERED:
@@ -75,18 +81,32 @@ class Settlement:
             kept_ms = _CORRECTIONS_MS if may_change else AFTERMATH_MS
             self._agenda.add(self._agenda.now_ms + kept_ms, self._forget, window)
 
+    def _limit_detail(self, window: int) -> None:
+        """While the venue pays nothing, orders and fills would fill the memory. No result needs them."""
+        if window in self._payouts or window not in self._closed:
+            return
+        if len(self._overdue_in_detail) < _OVERDUE_IN_DETAIL:
+            self._overdue_in_detail.add(window)
+        elif not self._desk.working.get(window):
+            self._drop_detail(window)
+
+    def _drop_detail(self, window: int) -> None:
+        for seat in self._closed[window].seats:
+            seat.account.reserved -= sum(ticket.reserved for ticket in seat.tickets)
+            seat.contract, seat.view, seat.tickets, seat.fills = None, None, [], []
+        self._desk.seats.pop(window, None)
+
     def _stop_waiting(self, window: int) -> None:
         """A recording may have no payouts at all. After a day only positions wait, without their detail."""
+        self._overdue_in_detail.discard(window)
         closed = self._closed.get(window)
         if closed is None or self._desk.working.get(window):
             return
+        self._drop_detail(window)
         for seat in closed.seats:
             if seat.label is None:
                 seat.account.unsettled.pop(window, None)
-            seat.account.reserved -= sum(ticket.reserved for ticket in seat.tickets)
-            seat.contract, seat.view, seat.tickets, seat.fills = None, None, [], []
         closed.seats = [seat for seat in closed.seats if seat.label]
-        self._desk.seats.pop(window, None)
         if not closed.seats:
             self._forget(window)
 

@@ -118,6 +118,17 @@ def test_a_payout_days_late_is_booked():
     assert (position.settled, position.pnl) == (True, micro(3.88))
 
 
+def test_an_outage_of_payouts_holds_few_windows_fills_and_settles_every_position():
+    heard = []
+    strategy = type("Hears", (scripted({10: buy()}),), {"on_settle": lambda _, it: heard.append(it.pnl)})
+    tapes = [plain_tape(start=START + 300 * at).pays(1, 9_000 - 300 * at) for at in range(8)]
+    log = run_all(stream(*tapes), [variant(strategy)])
+    assert [(it.settled, it.pnl) for it in log.positions] == [(True, micro(3.88))] * 8
+    assert heard == [3.88] * 8
+    assert [fill.payout for fill in log.fills] == [1_000_000] * 2 + [None] * 6
+    assert all(fill.mid_30s for fill in log.fills)
+
+
 def test_a_payout_waits_for_an_order_still_in_flight():
     log = run(plain_tape().pays(1, 300), {299: buy()}, latency_ms=1200)
     assert (log.positions[0].settled, log.positions[0].pnl) == (True, micro(3.88))
