@@ -21,6 +21,7 @@ _SCHEMA: Final = pa.schema(
     + [pa.field("note", pa.string())]
 )
 _NOTE: Final = msgspec.json.Decoder(Note)
+_GROUP_ROWS: Final = 65_536  # converted at a time, so that a busy slot is never in memory twice
 
 
 def _array(kind: Any, length: int, *buffers: Any) -> Any:
@@ -44,12 +45,15 @@ def _notes(events: Events) -> Any:
     return _array(pa.string(), len(events), present, lengths.cumsum(dtype=np.int32), b"".join(texts.values()))
 
 
-def encode(events: Events) -> bytes:
+def _table(events: Events) -> Any:
     columns = [
         _array(_SCHEMA.field(name).type, len(events), None, np.ascontiguousarray(events.rows[name]))
         for name in _COLUMNS
     ]
-    table = pa.Table.from_arrays([*columns, _notes(events)], schema=_SCHEMA)
+    return pa.Table.from_arrays([*columns, _notes(events)], schema=_SCHEMA)
+
+
+def encode(events: Events) -> bytes:
     sink = pa.BufferOutputStream()
     options: dict[str, Any] = {
         "compression": "zstd",
@@ -60,7 +64,8 @@ def encode(events: Events) -> bytes:
         "store_schema": False,
     }
     with pq.ParquetWriter(sink, _SCHEMA, **options) as writer:
-        writer.write_table(table)
+        for first in range(0, len(events), _GROUP_ROWS):
+            writer.write_table(_table(events[first : first + _GROUP_ROWS]))
         writer.add_key_value_metadata({_VERSION_KEY.decode(): str(VERSION)})
     return sink.getvalue().to_pybytes()
 
@@ -68,11 +73,13 @@ def encode(events: Events) -> bytes:
 def decode(data: bytes, path: Path) -> Events:
     file = pq.ParquetFile(pa.BufferReader(data), pre_buffer=False)
     refuse_newer(path, int((file.metadata.metadata or {})[_VERSION_KEY]), VERSION)
-    table = file.read(use_threads=False)
-    rows = np.zeros(table.num_rows, ROW)
-    for name, column in zip(_COLUMNS, table.columns, strict=False):
-        rows[name] = _values(column.combine_chunks(), ROW[name])
-    noted = np.flatnonzero(rows["kind"] >= Kind.RULES)
-    rows["size"][noted] = np.arange(len(noted))
-    texts: Any = table.column("note")
-    return Events(rows, [_NOTE.decode(texts[at].as_py()) for at in noted.tolist()])
+    rows, notes, first = np.zeros(file.metadata.num_rows, ROW), list[Note](), 0
+    batches: Any = file.iter_batches(_GROUP_ROWS, use_threads=False)
+    for batch in batches:
+        part, first = rows[first : first + len(batch)], first + len(batch)
+        for name, column in zip(_COLUMNS, batch.columns, strict=False):
+            part[name] = _values(column, ROW[name])
+        noted, texts = np.flatnonzero(part["kind"] >= Kind.RULES), batch.column("note")
+        part["size"][noted] = len(notes) + np.arange(len(noted))
+        notes += [_NOTE.decode(texts[at].as_py()) for at in noted.tolist()]
+    return Events(rows, notes)

@@ -9,7 +9,7 @@ import pytest
 from papergate.engine.events import Authority, EventBuffer, Events, Kind
 from papergate.engine.notes import Gap, Unparsed
 from papergate.storage.home import Home
-from papergate.storage.recordings import JournalWriter, Recordings, add_imported
+from papergate.storage.recordings import JournalWriter, Recordings, add_imported, parquet
 from support.streams import SERIES, START_S, counted, drain, history, plain, window_events
 
 START_MS = START_S * 1000
@@ -188,3 +188,14 @@ def test_parquet_is_written_and_read_without_loading_pandas():
         "print(len(parquet.decode(parquet.encode(events.take()), 'x')), 'pandas' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "False"]
+
+
+@pytest.mark.parametrize("rows", [0, 65_535, 150_000])
+def test_a_long_slot_comes_back_whole_with_its_notes(rows):
+    parts = []
+    for first in range(0, rows, 65_535):
+        notes = EventBuffer()
+        notes.add_note(Gap("market", f"before {first}", START_MS), START_MS)
+        parts += [notes.take(), counted(first, min(65_535, rows - first))]
+    events = Events.concat(parts)
+    assert plain(parquet.decode(parquet.encode(events), "x")) == plain(events)
