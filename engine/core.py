@@ -212,9 +212,9 @@ class Engine:
     def _on_rare(self, row: Row, events: Events) -> None:
         _, _, window, kind, side, _, price, size = row
         if kind == Kind.PAYOUT:
-            if window in self._rounds:
+            counts = self._settlement.pay(window, (price, size), side, self._is_running(window))
+            if counts and window in self._rounds:
                 self._desk.broker.on_payout(self._rounds[window].contract.book, price)
-            self._settlement.pay(window, (price, size), side, self._is_running(window))
         elif kind == Kind.STRIKE and window in self._rounds:
             self._rounds[window].contract.strikes[Feed(side)] = price / SPOT_SCALE
         elif kind >= Kind.RULES:

@@ -54,11 +54,11 @@ class Settlement:
         if position.window in self._payouts and not running:
             self._book(position.window)
 
-    def pay(self, window: int, payout: Payout, authority: int, running: bool) -> None:
-        """Only an official payout replaces an earlier one, and only one that was merely claimed."""
+    def pay(self, window: int, payout: Payout, authority: int, running: bool) -> bool:
+        """Whether it counts. Only an official payout replaces another, and only one that was claimed."""
         earlier = self._payouts.get(window)
         if earlier and not (earlier[1] == Authority.CLAIMED and authority == Authority.OFFICIAL):
-            return
+            return False
         self._payouts[window], self.outcomes[window] = (payout, authority), winner_of(payout)
         self._overdue_in_detail.discard(window)
         if window in self._closed and not running:
@@ -66,6 +66,7 @@ class Settlement:
         if len(self._payouts) > REMEMBERED:
             oldest = next(iter(self._payouts))
             del self._payouts[oldest], self.outcomes[oldest]
+        return True
 
     def _book(self, window: int) -> None:
         closed = self._closed[window]
@@ -87,14 +88,16 @@ class Settlement:
             return
         if len(self._overdue_in_detail) < _OVERDUE_IN_DETAIL:
             self._overdue_in_detail.add(window)
-        elif not self._desk.working.get(window):
-            self._drop_detail(window)
-
-    def _drop_detail(self, window: int) -> None:
+            return
         for seat in self._closed[window].seats:
-            seat.account.reserved -= sum(ticket.reserved for ticket in seat.tickets)
-            seat.contract, seat.view, seat.tickets, seat.fills = None, None, [], []
-        self._desk.seats.pop(window, None)
+            if not seat.working:
+                self._drop_detail(seat)
+
+    def _drop_detail(self, seat: Seat) -> None:
+        if seat.view and seat.contract:  # another variant's order has kept the window open
+            self._desk.bookkeeper.mark(seat, seat.contract)
+        seat.account.reserved -= sum(ticket.reserved for ticket in seat.tickets)
+        seat.contract, seat.view, seat.tickets, seat.fills = None, None, [], []
 
     def _stop_waiting(self, window: int) -> None:
         """A recording may have no payouts at all. After a day only positions wait, without their detail."""
@@ -102,11 +105,12 @@ class Settlement:
         closed = self._closed.get(window)
         if closed is None or self._desk.working.get(window):
             return
-        self._drop_detail(window)
         for seat in closed.seats:
+            self._drop_detail(seat)
             if seat.label is None:
                 seat.account.unsettled.pop(window, None)
         closed.seats = [seat for seat in closed.seats if seat.label]
+        self._desk.seats.pop(window, None)
         if not closed.seats:
             self._forget(window)
 

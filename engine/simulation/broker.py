@@ -17,7 +17,8 @@ from .timeline import LAG_MS, Timeline
 _PRINT_LAG_MS: Final = 1_000
 # A print is stamped after its match: by 17 to 28 ms on the real socket of 21 April 2026.
 _PRINT_STAMP_MS: Final = 30
-_PAYOUT_WAIT_MS: Final = 1_800_000
+_QUIET_WAIT_MS: Final = 1_800_000  # for a gap to be marked, if no payout comes
+_PAYOUT_WAIT_MS: Final = 43_200_000
 
 
 class SimulatedBroker(Broker):
@@ -81,9 +82,8 @@ class SimulatedBroker(Broker):
         if timeline is None:
             return ()
         timeline.give_up(now_ms)
-        paid = timeline.exchange.paid_price is not None
-        if now_ms > book.rules.end_s * 1000 + (LAG_MS if paid else _PAYOUT_WAIT_MS):
-            timeline.exchange.close_at_payout()
+        if timeline.exchange.unseen:
+            _attend_to_unseen(timeline, now_ms)
         if book[layout.BROKER_TRADES] and not book.rules.sampled and book.sound(now_ms):
             sizes, later_ms = book.sizes, book[layout.CLOCK_MS] + _PRINT_LAG_MS
             for orders in timeline.exchange.resting.values():
@@ -102,6 +102,15 @@ class SimulatedBroker(Broker):
 
 def _watch(book: Book, side: int, prices: list[int]) -> None:
     book[layout.OWN_BID + side] = max(prices, default=0) if side == Side.BID else min(prices, default=TICKS)
+
+
+def _attend_to_unseen(timeline: Timeline, now_ms: int) -> None:
+    book, exchange = timeline.book, timeline.exchange
+    over_ms = now_ms - book.rules.end_s * 1000
+    if over_ms < 0 and book.sound(now_ms):
+        timeline.add(book[layout.CLOCK_MS], exchange.review, needs_book=True)
+    elif over_ms > (_QUIET_WAIT_MS if exchange.paid_price is None else LAG_MS):
+        exchange.close_unseen(is_last_call=over_ms > _PAYOUT_WAIT_MS)
 
 
 def _plan_overruns(timeline: Timeline, side: int, price: int) -> None:

@@ -7,7 +7,7 @@ from ..broker import Accepted, Answer, Closed, Filled, OrderKey
 from ..events import Side
 from ..log import TAKING
 from ..market import layout
-from ..market.book import Book
+from ..market.book import STALE_MS, Book
 from ..units import TICKS
 from .matching import Liquidity, Moment, SimulatedOrder
 
@@ -19,6 +19,8 @@ class Exchange:
         self.resting: dict[str, list[SimulatedOrder]] = {}  # by variant, best price first
         self.liquidity = Liquidity()
         self.answers: list[Answer] = []
+        self.unseen: dict[SimulatedOrder, None] = {}
+        self.is_silent = False  # the stream has said nothing about the time of the steps now running
         self.paid_price: int | None = None  # Up's payout
 
     def arrive(self, time_ms: int, order: SimulatedOrder, moment: Moment) -> None:
@@ -86,29 +88,53 @@ class Exchange:
     def withdraw(self, time_ms: int, order: SimulatedOrder, status: str) -> None:
         if order.held or order.done or order.withdrawn:
             return
-        rules = self.book.rules
-        if rules.has_trades and not rules.sampled and self.book[layout.KNOWN_MS] > time_ms:
+        book, rules = self.book, self.book.rules
+        if rules.has_trades and not rules.sampled:
+            if book[layout.KNOWN_MS] > time_ms:
+                self._lose_sight(order, order.rests_ms)
+            elif self.is_silent and book[layout.CLOCK_MS] < rules.end_s * 1000:
+                self._lose_sight(order, book[layout.CLOCK_MS])  # a dead recorder marks its gap on its return
+        if order.unseen_ms:
             order.withdrawn = status
         else:
             self.close(time_ms, order, status, "" if rules.has_trades else "no_trades")
 
-    def reopen(self, time_ms: int, moment: Moment) -> None:
-        """A gap is over. An order that the market has reached fills whole, which can only cost it."""
-        if moment.fault == "gap":  # the next one has begun already
-            return
-        for order in [order for order in self.orders.values() if 0 < order.rests_ms < time_ms]:
-            if time_ms >= self.book.rules.end_s * 1000:  # an ended market's book may be empty
-                order.withdrawn = order.withdrawn or "cancelled"
-            else:
-                self._end_gap(time_ms, order, is_reached=bool(self.liquidity.offered(order, moment)))
+    def _lose_sight(self, order: SimulatedOrder, since_ms: int) -> None:
+        order.unseen_ms = min(order.unseen_ms or since_ms, since_ms)
+        self.unseen[order] = None
 
-    def close_at_payout(self) -> None:
-        """A gap lasted to the window's end, so the payout is the only price after it."""
-        for order in [order for order in self.orders.values() if order.withdrawn]:
-            is_reached = self.paid_price is not None and order.reaches(self.paid_price)
-            self._end_gap(max(self.book.rules.end_s * 1000 - 1, order.rests_ms), order, is_reached=is_reached)
+    def reopen(self, time_ms: int, moment: Moment) -> None:
+        """A gap is over."""
+        for order in self.orders.values():
+            if 0 < order.rests_ms < time_ms:
+                self._lose_sight(order, order.rests_ms)
+        self.review(time_ms, moment)
+
+    def review(self, time_ms: int, moment: Moment) -> None:
+        """An unseen order that the market has reached fills whole, which can only cost it."""
+        if time_ms >= self.book.rules.end_s * 1000:  # an ended market's book may hold anything
+            return
+        for order in [order for order in self.unseen if order.unseen_ms < time_ms]:
+            is_reached = bool(self.liquidity.offered(order, moment))
+            if is_reached or moment.shows_price_for(order):
+                self._end_gap(time_ms, order, is_reached=is_reached)
+
+    def close_unseen(self, *, is_last_call: bool) -> None:
+        """After the window's end, when the payout is the only price left."""
+        end_ms = self.book.rules.end_s * 1000
+        for order in [order for order in self.unseen if order.withdrawn]:
+            time_ms = max(end_ms - 1, order.rests_ms)
+            # The market only fell quiet at its end: no gap was marked, even on the way to the payout.
+            if order.unseen_ms >= max(end_ms - STALE_MS, self.book[layout.KNOWN_MS]):
+                self.close(time_ms, order, order.withdrawn)
+            elif self.paid_price is not None:
+                self._end_gap(time_ms, order, is_reached=order.reaches(self.paid_price))
+            elif is_last_call:
+                self._end_gap(time_ms, order, is_reached=False)
 
     def _end_gap(self, time_ms: int, order: SimulatedOrder, *, is_reached: bool) -> None:
+        order.unseen_ms = 0
+        del self.unseen[order]
         if is_reached:
             self._make(time_ms, order, order.left)
         elif order.withdrawn:
@@ -117,6 +143,7 @@ class Exchange:
     def close(self, time_ms: int, order: SimulatedOrder, status: Any, reason: str = "") -> None:
         order.done = True
         del self.orders[order.request.key]
+        self.unseen.pop(order, None)
         if order.rests_ms:
             self.resting[order.request.key[0]].remove(order)
         self._answer(Closed, time_ms, order, status=status, matched=order.matched, reason=reason)

@@ -25,6 +25,11 @@ class Moment:
         if not self.fault and bids and asks and bids[0][0] >= asks[0][0]:
             self.fault = "crossed"
 
+    def shows_price_for(self, order: "SimulatedOrder") -> bool:
+        """An emptied book does not say whether the market is still beyond the order."""
+        own, other = self.ladders[order.side], self.ladders[1 - order.side]
+        return not self.fault and bool(other or (own and not order.passes(own[0][0])))
+
 
 @dataclass(slots=True, eq=False)
 class SimulatedOrder:
@@ -37,7 +42,8 @@ class SimulatedOrder:
     held: bool = False  # in the taker delay
     done: bool = False
     rests_ms: int = 0
-    withdrawn: str = ""  # how it ended in a gap; the next price has yet to show whether that was in time
+    unseen_ms: int = 0  # since when it has rested unwatched, until the next price shows what it met
+    withdrawn: str = ""  # how it ended meanwhile, if that was in time
     left: int = 0  # shares resting
     ahead: int = 0  # shares before it in the queue
     checked_ms: int = 0  # when the other side last moved through its price

@@ -46,7 +46,7 @@ class Timeline:
                 self._moments[time_ms] = Moment(
                     book.sizes.copy(), book.take_lows(), "stale" if silent else ""
                 )
-        self._run_before(venue_ms - REORDER_MS)
+        self._run_before(venue_ms - REORDER_MS, is_silent=venue_ms - book[layout.CLOCK_MS] > STALE_MS)
 
     def late(self, row: Row) -> None:
         recv_ms, venue_ms, _, kind, side, _, price, size = row
@@ -77,9 +77,10 @@ class Timeline:
                 time_ms = heappop(self._unreached)
                 if time_ms not in self._moments:
                     self._moments[time_ms] = Moment(self.book.sizes, self.book.take_lows(), "stale")
-            self._run_before(before_ms)
+            self._run_before(before_ms, is_silent=True)
 
-    def _run_before(self, before_ms: int) -> None:
+    def _run_before(self, before_ms: int, *, is_silent: bool = False) -> None:
+        self.exchange.is_silent = is_silent
         while self._steps and self._steps[0][0] < before_ms:
             time_ms, _, _, step, arguments, needs_book = heappop(self._steps)
             if needs_book:

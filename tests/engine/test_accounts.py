@@ -129,6 +129,14 @@ def test_an_outage_of_payouts_holds_few_windows_fills_and_settles_every_position
     assert all(fill.mid_30s for fill in log.fills)
 
 
+def test_in_such_an_outage_another_variants_waiting_order_changes_nothing():
+    tapes = [Tape(START + 300 * at).book(-60, {0.58: 100}, {0.60: 30}).alive(-60, 297) for at in range(4)]
+    events = stream(*(tape.gap(297.5).pays(1, 9_000) for tape in tapes))
+    taker = variant({10: buy()})
+    maker = variant({10: lambda w: w.buy(w.up, shares=10, limit=0.58, post_only=True)}, "maker")
+    assert run_all(events, [taker, maker]).fills == run_all(events, [taker]).fills != []
+
+
 def test_a_payout_waits_for_an_order_still_in_flight():
     log = run(plain_tape().pays(1, 300), {299: buy()}, latency_ms=1200)
     assert (log.positions[0].settled, log.positions[0].pnl) == (True, micro(3.88))

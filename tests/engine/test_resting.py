@@ -2,6 +2,7 @@
 
 import pytest
 
+from papergate.engine.events import Authority
 from support.tapes import ASK, BID, Tape, micro, plain_tape, run, run_all, variant
 
 
@@ -129,7 +130,7 @@ def test_an_order_cancelled_in_a_gap_gains_nothing_from_trades_after_it():
 
 
 @pytest.mark.parametrize("back_s", [None, 300.1, 305])
-@pytest.mark.parametrize("paid_s", [302, 420, 2000])
+@pytest.mark.parametrize("paid_s", [302, 420, 9000])
 @pytest.mark.parametrize(("up", "pnl_usd"), [(1, 0), (0.5, -0.8), (0, -5.8)])
 def test_a_gap_that_outlasts_the_window_spares_no_losing_order(up, pnl_usd, paid_s, back_s):
     tape = Tape().book(-60, {0.58: 100}, {0.60: 30}).alive(-60, 297).gap(297.5)
@@ -143,9 +144,60 @@ def test_a_gap_that_outlasts_the_window_spares_no_losing_order(up, pnl_usd, paid
     assert all(fill.time_ms < tape.ms(300) for fill in log.fills)
 
 
+def until(last_s):
+    return Tape().book(-60, {0.58: 100}, {0.60: 30}).alive(-60, last_s)
+
+
+def fate(tape, cancel_s=None):
+    log = run(tape, {10: bid, cancel_s: lambda w: w.cancel_all()})
+    return log.orders[0].status, log.orders[0].reason
+
+
+FILLED, SPARED = ("filled", ""), ("cancelled", "gap")
+
+
 def test_such_an_order_ends_even_if_no_payout_comes():
-    log = run(Tape().book(-60, {0.58: 100}, {0.60: 30}).alive(-60, 19.5).gap(19.6), {10: bid})
-    assert (log.orders[0].status, log.orders[0].reason, log.fills) == ("cancelled", "gap", [])
+    assert fate(until(19.5).gap(19.6).pulse(44_000)) == SPARED
+
+
+@pytest.mark.parametrize("back_s", [104, 110, 131, 280])
+@pytest.mark.parametrize(("ask", "expected"), [(0.22, FILLED), (0.60, SPARED)])
+def test_a_gap_that_is_marked_on_the_recorders_return_spares_no_order(back_s, ask, expected):
+    tape = until(100).gap(back_s, "recorder").book(back_s + 1, {0.2: 100}, {ask: 100}).alive(back_s + 1)
+    assert fate(tape, cancel_s=101) == expected
+
+
+@pytest.mark.parametrize("back_s", [310, 330, 1500])
+@pytest.mark.parametrize("last_s", [200, 299])
+@pytest.mark.parametrize(("up", "expected"), [(0, FILLED), (1, SPARED)])
+def test_nor_does_one_that_is_marked_after_the_window(back_s, last_s, up, expected):
+    assert fate(until(last_s).gap(back_s, "recorder").pays(up, back_s + 100)) == expected
+
+
+@pytest.mark.parametrize("back_s", [110, 131])
+@pytest.mark.parametrize(("ask", "expected"), [(0.58, FILLED), (0.60, SPARED)])
+def test_nor_does_a_hole_that_nobody_marked(back_s, ask, expected):
+    tape = until(100).book(back_s, {0.2: 100}, {ask: 100}).alive(back_s)
+    assert fate(tape, cancel_s=101) == expected
+
+
+@pytest.mark.parametrize(("last_s", "expected"), [(290, FILLED), (297, ("cancelled", ""))])
+def test_a_market_that_falls_quiet_at_its_end_fills_nothing(last_s, expected):
+    assert fate(until(last_s).pays(0)) == expected
+
+
+@pytest.mark.parametrize(("bids", "expected"), [({}, FILLED), ({0.01: 5}, FILLED), ({0.99: 5}, SPARED)])
+def test_an_emptied_book_after_a_gap_is_no_price(bids, expected):
+    assert fate(until(290).gap(290.1).book(298, bids, {}).alive(298).pays(0), cancel_s=291) == expected
+
+
+def test_a_book_between_two_gaps_counts():
+    tape = until(100).gap(100.1).book(102, {0.2: 100}, {0.22: 100}).gap(102.05)
+    assert fate(tape.book(104, {0.58: 100}, {0.60: 30}).alive(104)) == FILLED
+
+
+def test_a_claim_after_the_official_payout_fills_nothing():
+    assert fate(until(297).gap(297.5).pays(1, 302).pays(0, 303, Authority.CLAIMED)) == SPARED
 
 
 def test_a_recording_without_prints_gives_no_maker_fill_and_says_so():
