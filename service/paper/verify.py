@@ -16,7 +16,7 @@ from ..studies.watchdog import interrupting_hangs
 from ..workspace import Workspace
 from .session import Session
 
-FINAL_AFTER_S: Final = 900  # past its end, a settled window's records no longer change
+FINAL_AFTER_S: Final = 900  # past its end and its last change, a settled window's records stay as they are
 MAX_LISTED: Final = 20
 
 Record = OrderRecord | FillRecord | PositionRecord
@@ -55,6 +55,7 @@ class _Window:
         self.records: dict[Key, Record] = {}
         self.running: set[str] = set()
         self.settled = False
+        self.changed_ms = 0
 
     def add(self, log: Log) -> "_Window":
         self.records.update((key, it) for key, it in _keyed(log) if not is_live(it.variant))
@@ -122,13 +123,14 @@ class _Verifier:
             for record in getattr(log, part):
                 getattr(by_window[record.window], part).append(record)
         for window in by_window.keys() - self._done:
-            self._replayed[window].add(by_window[window])
+            self._replayed[window].add(by_window[window]).changed_ms = session.engine.now_ms
         for window in [it for it in self._replayed if self._is_final(it, session.engine.now_ms)]:
             self._compare(window, self._logged(window))
 
     def _is_final(self, window: int, now_ms: int) -> bool:
-        over = now_ms // 1000 > window + self._space.series.duration_s + FINAL_AFTER_S
-        return over and self._replayed[window].settled
+        replayed = self._replayed[window]
+        last_s = max(window + self._space.series.duration_s, replayed.changed_ms // 1000)
+        return replayed.settled and now_ms // 1000 > last_s + FINAL_AFTER_S
 
     def _read(self, window: int) -> _Window:
         return _Window().add(self._log.read(window, window + 1))

@@ -18,6 +18,7 @@ from papergate.service.workspace import Workspace
 from papergate.storage.database import DatabaseUnavailable, ForwardLog
 from papergate.storage.recordings import JournalWriter
 from support.cli import papergate, write_files
+from support.tapes import START, Tape
 
 START_S = 1_800_000_000
 CONFIG = '[study.mine]\nstrategy = "mine.py:Mine"\ngrid = { fault = %s }\n'
@@ -252,3 +253,14 @@ def test_export_and_a_restored_backup_give_the_same_fills(rig, tmp_path_factory)
     assert papergate("restore", elsewhere / "copy", "--home", elsewhere / "new").code == 0
     assert papergate("export", "fills", "--home", elsewhere / "new").out == fills
     assert papergate("verify", "--home", elsewhere / "new", "--json").json["fills"] == len(paper.log.fills())
+
+
+def test_verify_waits_for_an_order_that_a_late_payout_decides(tmp_path):
+    space = Workspace.open(write_files(tmp_path, {"papergate.toml": '[study.q]\nstrategy = "quoter"\n'}))
+    enrol(space, forward_plans(space.home, space.config), "sandbox", (START - 300) * 1000)
+    tape = Tape().book(-60, {0.48: 100}, {0.52: 100}).alive(-60, 100).gap(100.1).pays(0, 1499.5)
+    with JournalWriter(space.home) as journal:
+        journal.append(tape.pulse(1510).pulse(3000).events())
+    PaperTrader(space, Clock(), threading.Event(), from_start=True).trade_history(lambda seq: None)
+    verified = verifying.verify(space)
+    assert verified.fills and verified.differences == []
