@@ -82,6 +82,8 @@ def evidence(case: Candidate) -> Check:
         meaning += f" Results come in streaks, so they count as {temper:.1f} times fewer."
     if look.start_row:
         meaning += f" It had to start again when {look.standing.restart_reason}."
+        days_ago = (len(look.results.pnl) - look.start_row) / look.results.day_rows
+        meaning += f" That was {days_ago:.1f} days ago, and days, steadiness and latency count from then too."
     return measured("evidence", log_e >= threshold, log_e / LOG_10, threshold / LOG_10, meaning)
 
 

@@ -62,6 +62,7 @@ def test_an_adverse_change_revokes_and_restarts_the_evidence(pnl, standing, chan
     revoked = decide(forward(pnl[: 13 * DAY], rules=rules), standing)
     assert revoked.revoked in revoked.headline
     assert (revoked.go, revoked.check("days").figure) == (False, 1)
+    assert "That was 1.0 days ago" in revoked.check("evidence").meaning
     assert not decide(forward(pnl[: 13 * DAY], rules=rules)).go
     again = decide(forward(pnl[: 25 * DAY], rules=rules), revoked.standing)
     assert again.go
