@@ -19,7 +19,7 @@ class Exchange:
         self.resting: dict[str, list[SimulatedOrder]] = {}  # by variant, best price first
         self.liquidity = Liquidity()
         self.answers: list[Answer] = []
-        self.unseen: dict[SimulatedOrder, None] = {}
+        self.unseen: dict[SimulatedOrder, int] = {}  # since when, until a price shows what each has met
         self.is_silent = False  # the stream has said nothing about the time of the steps now running
         self.paid_price: int | None = None  # Up's payout
 
@@ -94,14 +94,13 @@ class Exchange:
                 self._lose_sight(order, order.rests_ms)
             elif self.is_silent and book[layout.CLOCK_MS] < rules.end_s * 1000:
                 self._lose_sight(order, book[layout.CLOCK_MS])  # a dead recorder marks its gap on its return
-        if order.unseen_ms:
+        if order in self.unseen:
             order.withdrawn = status
         else:
             self.close(time_ms, order, status, "" if rules.has_trades else "no_trades")
 
     def _lose_sight(self, order: SimulatedOrder, since_ms: int) -> None:
-        order.unseen_ms = min(order.unseen_ms or since_ms, since_ms)
-        self.unseen[order] = None
+        self.unseen[order] = min(self.unseen.get(order, since_ms), since_ms)
 
     def reopen(self, time_ms: int, moment: Moment) -> None:
         """A gap is over."""
@@ -114,7 +113,7 @@ class Exchange:
         """An unseen order that the market has reached fills whole, which can only cost it."""
         if time_ms >= self.book.rules.end_s * 1000:  # an ended market's book may hold anything
             return
-        for order in [order for order in self.unseen if order.unseen_ms < time_ms]:
+        for order in [order for order, since_ms in self.unseen.items() if since_ms < time_ms]:
             is_reached = bool(self.liquidity.offered(order, moment))
             if is_reached or moment.shows_price_for(order):
                 self._end_gap(time_ms, order, is_reached=is_reached)
@@ -125,7 +124,7 @@ class Exchange:
         for order in [order for order in self.unseen if order.withdrawn]:
             time_ms = max(end_ms - 1, order.rests_ms)
             # The market only fell quiet at its end: no gap was marked, even on the way to the payout.
-            if order.unseen_ms >= max(end_ms - STALE_MS, self.book[layout.KNOWN_MS]):
+            if self.unseen[order] >= max(end_ms - STALE_MS, self.book[layout.KNOWN_MS]):
                 self.close(time_ms, order, order.withdrawn)
             elif self.paid_price is not None:
                 self._end_gap(time_ms, order, is_reached=order.reaches(self.paid_price))
@@ -133,7 +132,6 @@ class Exchange:
                 self._end_gap(time_ms, order, is_reached=False)
 
     def _end_gap(self, time_ms: int, order: SimulatedOrder, *, is_reached: bool) -> None:
-        order.unseen_ms = 0
         del self.unseen[order]
         if is_reached:
             self._make(time_ms, order, order.left)

@@ -42,8 +42,7 @@ class SimulatedOrder:
     held: bool = False  # in the taker delay
     done: bool = False
     rests_ms: int = 0
-    unseen_ms: int = 0  # since when it has rested unwatched, until the next price shows what it met
-    withdrawn: str = ""  # how it ended meanwhile, if that was in time
+    withdrawn: str = ""  # how it ended unseen; the next price has yet to show whether that was in time
     left: int = 0  # shares resting
     ahead: int = 0  # shares before it in the queue
     checked_ms: int = 0  # when the other side last moved through its price
