@@ -129,6 +129,16 @@ def test_an_order_cancelled_in_a_gap_gains_nothing_from_trades_after_it():
     assert filled(tape, {10: bid, 20: lambda w: w.cancel_all()}) == 0
 
 
+def test_a_gap_that_outlasts_the_window_still_lets_it_settle():
+    tape = Tape().book(-60, {0.58: 100}, {0.60: 30}).alive(-60, 19.5).trade(11, BID, 0.57, 3).gap(19.6)
+    log = run(tape.pays(1), {10: bid})
+    assert (log.orders[0].status, log.orders[0].reason, log.positions[0].settled) == (
+        "cancelled",
+        "gap",
+        True,
+    )
+
+
 @pytest.mark.parametrize("back_s", [None, 300.1, 305])
 @pytest.mark.parametrize("paid_s", [302, 420, 9000])
 @pytest.mark.parametrize(("up", "pnl_usd"), [(1, 0), (0.5, -0.8), (0, -5.8)])
