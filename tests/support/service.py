@@ -197,7 +197,7 @@ class Ordeal:
         """For each killed recorder: real ms from its last durable batch to the kill, and if a gap says so."""
         events = self.service.events()
         rows, gaps = events.rows, {at: note for at, note in events.noted() if isinstance(note, Gap)}
-        found = {}
+        found = []
         for end_seq, killed_ms in self.cuts.items():
             if end_seq:
                 # Recovery keeps a batch that was written but not yet announced.
@@ -206,9 +206,8 @@ class Ordeal:
                 pulses = int((rows["kind"][end_seq:after] == Kind.PULSE).sum())
                 is_marked = pulses <= 2 and gaps[after].since_ms <= last["recv_ms"]
                 pulse = rows[:after][(rows["kind"][:after] == Kind.PULSE)][-1]
-                # A successor that was killed before it had marked that gap had received nothing yet.
-                found.setdefault(after, (max(killed_ms - int(pulse["size"]), 0), bool(is_marked)))
-        return list(found.values())
+                found.append((max(killed_ms - int(pulse["size"]), 0), bool(is_marked)))
+        return found
 
 
 @contextmanager
